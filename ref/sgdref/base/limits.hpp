@@ -1,0 +1,31 @@
+// Input past these sizes is refused before any work. docs/case.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace sgdref::limits {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+inline constexpr std::size_t json_bytes = 16 * mebibyte;
+inline constexpr int json_depth = 16;
+inline constexpr std::size_t json_keys = 256;
+inline constexpr std::size_t npy_header_bytes = 65536;
+inline constexpr std::size_t text_bytes = 512 * mebibyte;
+inline constexpr double array_bytes = 0x1p38;   // one .npy file
+inline constexpr double member_bytes = 0x1p33;  // one member of a .npz archive
+inline constexpr std::size_t archive_members = 1024;
+inline constexpr double working_bytes = 0x1p32;  // the state and one sample, in the scalar of the run
+
+inline constexpr std::uint64_t dimension = 1'000'000'000'000;  // reached only by chains and `analyze`
+inline constexpr std::uint64_t steps = std::uint64_t{1} << 53;
+inline constexpr std::uint64_t batch = 1'000'000;
+inline constexpr double sample_entries = 0x1p27;
+inline constexpr int degree = 32;
+inline constexpr int tensor_order = 32;
+inline constexpr std::size_t spikes = 256;
+inline constexpr long exact_bits = 65536;
+inline constexpr double start_defect = 1e-3;  // ‖XᵀX − I‖ of a start, beside what its format forces
+
+}  // namespace sgdref::limits

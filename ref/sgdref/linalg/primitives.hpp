@@ -1,0 +1,124 @@
+// The three loops under every formula: one over coordinates, the dot product, and a weighted sum of rows.
+// They fix the order of summation, and they are the only place where the arithmetic is tuned.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "sgdref/base/simd.hpp"
+#include "sgdref/scalar/emulated.hpp"
+#include "sgdref/scalar/native.hpp"
+#include "sgdref/scalar/tracked.hpp"
+
+namespace sgdref {
+
+template <class S>
+inline constexpr bool vectorises = std::is_same_v<S, float> || std::is_same_v<S, double> ||
+                                   std::is_same_v<S, DoubleDouble> || std::is_same_v<S, Tracked<DoubleDouble>>;
+
+// body(0) … body(n − 1), where no call reads what another writes.
+template <class S, class Body>
+void each(std::size_t n, const Body& body) {
+  if constexpr (vectorises<S>) {
+    simd::vectorised([n, &body] {
+      const Body local = body;
+      SGDREF_INDEPENDENT
+      for (std::size_t i = 0; i < n; ++i) local(i);
+    });
+  } else {
+    for (std::size_t i = 0; i < n; ++i) body(i);
+  }
+}
+
+// A running sum of products.
+template <class S>
+struct Sum {
+  S total = S(0.0);
+
+  void add(const S& a, const S& b) { total = total + a * b; }
+  void merge(const Sum& other) { total = total + other.total; }
+  [[nodiscard]] S result(std::size_t /*terms*/) const { return total; }
+};
+
+// Products and partial sums live in the accumulator's format; only the result is rounded for storage.
+template <>
+struct Sum<Emulated> {
+  double total = 0;
+
+  void add(Emulated a, Emulated b) { merge({emulation.accumulate(Emulated::exact_product(a, b))}); }
+  void merge(const Sum& other) { total = emulation.accumulate(DoubleDouble::sum(total, other.total)); }
+  [[nodiscard]] Emulated result(std::size_t /*terms*/) const { return Emulated(total); }
+};
+
+// The bound holds for any order of summation, fused or not: (u + γ_n) Σ|aᵢbᵢ| for the products and the additions,
+// and u|sum| for storing the result.
+template <class V>
+struct Sum<Tracked<V>> {
+  V total{};
+  double inherited = 0;
+  double mass = 0;
+
+  void add(const Tracked<V>& a, const Tracked<V>& b) {
+    merge({a.value * b.value, Tracked<V>::product_error(a, b), a.mass * b.mass});
+  }
+  void merge(const Sum& other) {
+    total = total + other.total;
+    inherited += other.inherited;
+    mass += other.mass;
+  }
+  [[nodiscard]] Tracked<V> result(std::size_t terms) const {
+    const auto n = static_cast<double>(terms);
+    const double summed = (roundoff.u + roundoff.gamma(n)) * (mass + inherited) + n * roundoff.tiny;
+    return Tracked<V>::rounded(total, inherited + summed, std::abs(math::approx(total)));
+  }
+};
+
+inline constexpr std::size_t sum_lanes = 16;
+
+// Σ a(i) b(i). Lane j adds the terms i ≡ j (mod 16) in order; then lane j takes lane j + 8, j + 4, j + 2, j + 1.
+template <class S, class A, class B>
+S sum_of_products(std::size_t n, const A& a, const B& b) {
+  const auto in_lanes = [&] {
+    std::array<Sum<S>, sum_lanes> lanes;
+    std::size_t i = 0;
+    for (; i + sum_lanes <= n; i += sum_lanes) {
+#pragma GCC unroll 4
+      for (std::size_t j = 0; j < sum_lanes; ++j) lanes[j].add(a(i + j), b(i + j));
+    }
+    for (std::size_t j = 0; i + j < n; ++j) lanes[j].add(a(i + j), b(i + j));
+    for (std::size_t half = sum_lanes / 2; half > 0; half /= 2) {
+      for (std::size_t j = 0; j < half && j + half < n; ++j) lanes[j].merge(lanes[j + half]);
+    }
+    return lanes[0].result(n);
+  };
+  if constexpr (vectorises<S>) {
+    return simd::vectorised(in_lanes);
+  } else {
+    return in_lanes();
+  }
+}
+
+template <class S>
+S dot(std::size_t n, const S* a, const S* b) {
+  return sum_of_products<S>(
+      n, [a](std::size_t i) -> const S& { return a[i]; }, [b](std::size_t i) -> const S& { return b[i]; });
+}
+
+// out[j] = Σᵢ weights[i] rows[i·width + j], summed in the order of i.
+template <class S>
+void weighted_sum(std::size_t count, std::size_t width, const S* weights, const S* rows, S* out) {
+  thread_local std::vector<Sum<S>> buffer;
+  buffer.assign(width, Sum<S>{});
+  Sum<S>* sums = buffer.data();
+  for (std::size_t i = 0; i < count; ++i) {
+    each<S>(width,
+            [sums, weight = weights[i], row = rows + i * width](std::size_t j) { sums[j].add(weight, row[j]); });
+  }
+  each<S>(width, [=](std::size_t j) { out[j] = sums[j].result(count); });
+}
+
+}  // namespace sgdref

@@ -1,0 +1,41 @@
+#include "sgdref/scalar/emulated.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace sgdref {
+
+double Rounder::at_the_edges(const DoubleDouble& exact) {
+  if (exact.high == 0 || std::isnan(exact.high)) return exact.high;
+  const double beyond =
+      format_.finite ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
+  if (std::isinf(exact.high)) return std::copysign(beyond, exact.high);
+
+  const double size = std::abs(exact.high);
+  const double outward = std::signbit(exact.high) ? -exact.low : exact.low;
+  // Just below a power of two the value belongs to the finer grid.
+  const int binade = std::ilogb(outward < 0 ? std::nextafter(size, 0.0) : size);
+  const int quantum = std::max(binade, format_.min_exponent()) - format_.digits + 1;
+
+  // The value is (whole + part + rest) quanta, with part + rest in [0, 1).
+  double whole = std::floor(std::ldexp(size, -quantum));
+  double part = std::ldexp(size, -quantum) - whole;
+  const double rest = std::ldexp(outward, -quantum);
+  if (part == 0 && rest < 0) {
+    whole -= 1;
+    part = 1;
+  }
+  if (format_.rounding == Rounding::nearest) {
+    const double past_half = (part - 0.5) + rest;
+    if (past_half > 0 || (past_half == 0 && std::fmod(whole, 2) == 1)) whole += 1;
+  } else if (format_.rounding == Rounding::stochastic) {
+    if (static_cast<double>(random_bits() >> 11) * 0x1p-53 < part + rest) whole += 1;
+  }
+
+  double result = std::ldexp(whole, quantum);
+  if (result > largest_) result = format_.rounding == Rounding::toward_zero ? largest_ : beyond;
+  if (format_.flush && result < smallest_) result = 0;
+  return std::copysign(result, exact.high);
+}
+
+}  // namespace sgdref

@@ -1,0 +1,127 @@
+#include "sgdref/scalar/format.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <sstream>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/fields.hpp"
+
+namespace sgdref {
+namespace {
+
+struct NamedFormat {
+  std::string_view name;
+  Format format;
+};
+
+// The first name of a format is the one that reports use.
+constexpr std::array<NamedFormat, 17> named_formats{{
+    {"float", binary32},
+    {"double", binary64},
+    {"quad", binary128},
+    {"half", binary16},
+    {"bfloat16", bfloat16},
+    {"tf32", {11, 8}},
+    {"e4m3", {4, 4, Rounding::nearest, false, true}},
+    {"e5m2", {3, 5}},
+    {"float32", binary32},
+    {"float64", binary64},
+    {"float128", binary128},
+    {"float16", binary16},
+    {"bf16", bfloat16},
+    {"fp16", binary16},
+    {"fp32", binary32},
+    {"fp64", binary64},
+    {"single", binary32},
+}};
+
+Format parse_widths(const std::string& word) {
+  for (const auto& [name, format] : named_formats) {
+    if (name == word) return format;
+  }
+  Format format{0, 8};
+  int used = 0;
+  // NOLINTBEGIN(cert-err34-c): two digits at most
+  if (std::sscanf(word.c_str(), "e%2dm%2d%n", &format.exponent_bits, &format.digits, &used) == 2) {
+    format.digits += 1;
+  } else {
+    std::sscanf(word.c_str(), "p%2d%n", &format.digits, &used);
+  }
+  // NOLINTEND(cert-err34-c)
+  if (used == 0 || static_cast<std::size_t>(used) != word.size()) {
+    Names known;
+    for (const auto& entry : named_formats) known.push_back(entry.name);
+    refuse(
+        "precision: unknown format '{:.40}'; {}; pN has N significand bits, and eXmY has X exponent and Y fraction "
+        "bits",
+        word, suggest(word, known));
+  }
+  if (format == binary64) return format;
+  if (format.digits < 2 || format.digits > 53 || format.exponent_bits < 2 || format.exponent_bits > 10) {
+    refuse("precision: '{}' is out of range: a format has 2 to 53 significand bits and 2 to 10 exponent bits",
+           word);
+  }
+  return format;
+}
+
+Format parse_format(std::string_view text) {
+  std::istringstream words(plain_name(text));
+  std::string word;
+  std::getline(words, word, ':');
+  Format format = parse_widths(word);
+  while (std::getline(words, word, ':')) {
+    if (format.exponent_bits > 10) refuse("precision: '{}': double and quad take no options; use e10m52", text);
+    if (word == "nearest" || word == "rn") {
+      format.rounding = Rounding::nearest;
+    } else if (word == "toward-zero" || word == "rz") {
+      format.rounding = Rounding::toward_zero;
+    } else if (word == "stochastic" || word == "sr") {
+      format.rounding = Rounding::stochastic;
+    } else if (word == "flush" || word == "ftz") {
+      format.flush = true;
+    } else {
+      refuse("precision: unknown option '{:.40}'; {}", word,
+             suggest(word, {"nearest", "toward-zero", "stochastic", "flush"}));
+    }
+  }
+  return format;
+}
+
+}  // namespace
+
+double Format::largest() const {
+  return std::ldexp(2 - std::ldexp(finite ? 4 : 2, -digits), (finite ? 2 : 1) - min_exponent());
+}
+
+std::string Format::name() const {
+  const Format plain{digits, exponent_bits, Rounding::nearest, false, finite};
+  const auto* known =
+      std::find_if(named_formats.begin(), named_formats.end(), [&](auto& e) { return e.format == plain; });
+  std::string text = known != named_formats.end() ? std::string(known->name)
+                     : exponent_bits == 8         ? fmt::format("p{}", digits)
+                                                  : fmt::format("e{}m{}", exponent_bits, digits - 1);
+  if (rounding != Rounding::nearest) text += rounding == Rounding::stochastic ? ":stochastic" : ":toward-zero";
+  return flush ? text + ":flush" : text;
+}
+
+std::string Precision::name() const {
+  return storage == accumulator ? storage.name() : storage.name() + "+" + accumulator.name();
+}
+
+Precision parse_precision(std::string_view text) {
+  const std::size_t plus = text.find('+');
+  if (plus == std::string_view::npos) return parse_format(text);
+  const Precision mixed(parse_format(text.substr(0, plus)), parse_format(text.substr(plus + 1)));
+  if (mixed.storage != mixed.accumulator && (mixed.storage == binary128 || mixed.accumulator == binary128)) {
+    refuse("precision: '{}': quad does not mix with another format", text);
+  }
+  if (mixed.accumulator.digits < mixed.storage.digits) {
+    refuse("precision: '{}' sums in fewer bits than it stores; write storage+accumulator, as in bfloat16+float",
+           text);
+  }
+  return mixed;
+}
+
+}  // namespace sgdref
