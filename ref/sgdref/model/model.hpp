@@ -1,0 +1,85 @@
+// A model as the rest of the library sees it. make_model (erase.hpp) builds one from a struct of formulas.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sgdref/manifold/update.hpp"
+#include "sgdref/model/sample.hpp"
+#include "sgdref/scalar/every_scalar.hpp"
+#include "sgdref/special/gaussian.hpp"
+
+namespace sgdref {
+
+// A tensor sample W + Σ_i snrs[i] v_i^⊗order; on the Stiefel manifold the spikes carry a further √N.
+struct SpikedNoise {
+  int order = 2;
+  std::vector<double> snrs;
+  Law law = Law::normal;
+};
+
+// A sample of vectors: a = z + κ(e)θ and y = label(a·θ, e), where z has the law `features` and e the law `latent`.
+struct Laws {
+  Law features = Law::normal;
+  Law latent = Law::normal;
+};
+
+struct Model {
+  template <class S>
+  using Slope = S(const S& s, const S& y);
+  template <class S>
+  using TensorGradient = void(const Matrix<S>& x, const SampleOf<S>& sample, Matrix<S>& G);
+
+  std::string kind;
+  Manifold manifold = Manifold::sphere;
+  std::size_t rank = 1;  // r, the columns of the state
+  bool labelled = false;
+
+  std::function<void(const Source& source, const Matrix<double>& theta, Sample& sample)> draw;
+  std::function<double(const Matrix<double>& x, const Sample& sample)> loss;
+
+  // Index models, where G = g a with g = slope(a·x, y). `label` and `shift` (κ) may be empty.
+  ForEveryScalar<Slope, Lanes> slope;
+  Laws laws;
+  std::function<Lanes(const Lanes& t, const Lanes& e)> label;
+  std::function<Lanes(const Lanes& e)> shift;
+
+  // Tensor models.
+  ForEveryScalar<TensorGradient> tensor_gradient;
+  std::vector<SpikedNoise> tensors;
+  bool tensor_theory = false;  // the loss is the papers', so the shortcut, the chains and BGP's dynamics hold
+
+  // Theory on the sphere; each may be empty. φ's derivative of any order, V(m) at dimension N, and u_0 … u_16.
+  std::function<Estimate(Quad m, int order)> population;
+  std::function<double(double m, double N)> noise;
+  std::function<std::vector<Estimate>()> hermite;
+
+  // The number of axes of each array of a sample.
+  [[nodiscard]] std::vector<int> orders() const {
+    std::vector<int> result;
+    for (const SpikedNoise& tensor : tensors) result.push_back(tensor.order);
+    return result.empty() ? std::vector{1} : result;
+  }
+
+  [[nodiscard]] bool gaussian() const {
+    return laws.features == Law::normal &&
+           std::all_of(tensors.begin(), tensors.end(), [](const SpikedNoise& t) { return t.law == Law::normal; });
+  }
+};
+
+// G ← ∇L(x; sample), the Euclidean gradient.
+template <Scalar S>
+void gradient(const Model& model, const Matrix<S>& x, const SampleOf<S>& sample, Matrix<S>& G) {
+  if (!model.slope) return model.tensor_gradient.in<S>()(x, sample, G);
+  const Matrix<S>& a = sample.arrays[0];
+  G.assign([g = model.slope.in<S>()(dot(a, x), sample.label)](const S& ai) { return g * ai; }, a);
+}
+
+// φ(m), or its derivative of that order. It is computed in quad and rounded once to S.
+template <class S>
+S population_loss(const Model& model, S m, int order = 0) {
+  return static_cast<S>(model.population(m, order).value);
+}
+
+}  // namespace sgdref

@@ -1,0 +1,14 @@
+// Models by the `kind` that a case names.
+#pragma once
+
+#include "sgdref/base/fields.hpp"
+#include "sgdref/model/model.hpp"
+
+namespace sgdref {
+
+Model parse_model(const Field& model);
+
+// Makes a user's model known to cases. Call it before any thread reads a case.
+void register_model(const std::string& kind, std::function<Model(const Field&)> parse);
+
+}  // namespace sgdref

@@ -1,0 +1,54 @@
+// The spiked matrix and tensor (BGJ §2.5): Y = W + λθ^⊗p with W not symmetrised, loss −2⟨Y, x^⊗p⟩.
+#pragma once
+
+#include "sgdref/base/fields.hpp"
+#include "sgdref/base/limits.hpp"
+#include "sgdref/linalg/tensor.hpp"
+#include "sgdref/model/model.hpp"
+#include "sgdref/special/kernel.hpp"
+
+namespace sgdref {
+
+struct SpikedTensor {
+  static constexpr std::string_view kind = "spiked-tensor";
+  static constexpr bool tensor_theory = true;
+
+  int p = 2;
+  double lambda = 1;
+  Law law = Law::normal;
+  std::size_t array = 0;  // which of a sample's tensors is this one
+
+  static SpikedTensor parse(const Field& model) {
+    model.allow({"kind", "order", "snr", "law"});
+    return {static_cast<int>(model["order"].integer(1, limits::tensor_order)), model["snr"].non_negative(),
+            model.choice<Law>("law", law_names)};
+  }
+
+  [[nodiscard]] std::vector<SpikedNoise> tensors() const { return {{p, {lambda}, law}}; }
+
+  template <Scalar S>
+  S loss(const Matrix<S>& x, const SampleOf<S>& sample) const {
+    return S(-2.0) * tensor_form(sample.arrays.at(array).data(), p, x.data(), x.rows());
+  }
+
+  template <Scalar S>
+  Matrix<S> gradient(const Matrix<S>& x, const SampleOf<S>& sample) const {
+    const std::vector<S> slots = tensor_form_gradient(sample.arrays.at(array).data(), p, x.data(), x.rows());
+    Matrix<S> G(x.rows());
+    for (std::size_t i = 0; i < x.rows(); ++i) G[i] = S(-2.0) * slots[i];
+    return G;
+  }
+
+  // φ = −2λm^p.
+  [[nodiscard]] Quad population(Quad m, int order) const {
+    return -2 * Quad(lambda) * power_derivative(m, p, order);
+  }
+
+  // The drift, and a variance of 4p in each of the N − 1 tangent directions.
+  [[nodiscard]] double noise(double m, double N) const {
+    const auto drift = static_cast<double>(population(m, 1));
+    return (drift * drift * (1 - m * m) + 4 * p * (N - 1)) / N;
+  }
+};
+
+}  // namespace sgdref

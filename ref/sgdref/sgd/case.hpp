@@ -1,0 +1,55 @@
+// A case: everything that determines a run. io/case_file.hpp reads one; docs/case.md describes the fields.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "sgdref/base/fields.hpp"
+#include "sgdref/model/model.hpp"
+
+namespace sgdref {
+
+struct Start {
+  enum class Kind { uniform, positive, overlap, given };
+  Kind kind = Kind::positive;
+  Matrix<double> value;  // M for `overlap`, X for `given`
+};
+
+struct Dynamics {
+  enum class Kind { sgd, flow, langevin };
+  Kind kind = Kind::sgd;
+  std::uint64_t samples = 1;  // the fixed tensor of a flow is the mean of this many
+  double beta = std::numeric_limits<double>::infinity();
+
+  [[nodiscard]] bool full_batch() const { return kind != Kind::sgd; }
+};
+
+struct Case {
+  std::string name;                  // where it came from, for messages
+  std::shared_ptr<const Json> json;  // as given
+  Model model;
+  std::size_t dimension = 0;
+  std::uint64_t steps = 0;
+  double step_size = 0;
+  std::uint64_t seed = 0;
+  std::uint64_t record_every = 1;
+  Start start;
+  Update update;
+  Dynamics dynamics;
+  bool shortcut = false;
+
+  [[nodiscard]] double N() const { return static_cast<double>(dimension); }
+  // The start, every record_every-th state, and the last one are recorded.
+  [[nodiscard]] bool records(std::uint64_t t) const { return t % record_every == 0 || t == steps; }
+  [[nodiscard]] std::uint64_t recorded_rows() const { return (steps + record_every - 1) / record_every + 1; }
+  [[nodiscard]] std::uint64_t recorded_step(std::uint64_t row) const { return std::min(row * record_every, steps); }
+  [[nodiscard]] std::uint64_t sample_rows() const { return dynamics.full_batch() ? 1 : steps * update.batch; }
+  [[nodiscard]] double sample_entries() const;
+};
+
+// Refuses a case whose state and sample would not fit, in a scalar of so many bytes.
+void require_room(const Case& c, double scalar_bytes);
+
+}  // namespace sgdref

@@ -1,0 +1,35 @@
+// What a run consumes: θ, the start, and each step's sample, step size and noise.
+#pragma once
+
+#include <functional>
+
+#include "sgdref/sgd/case.hpp"
+
+namespace sgdref {
+
+// Random access, so that steps can be judged in any order. Give each thread its own copy.
+struct Inputs {
+  Matrix<double> theta;  // may be empty with a user's own data
+  Matrix<double> start;  // likewise
+  std::function<void(std::uint64_t row, Sample& sample)> sample;
+  std::function<double(std::uint64_t t)> step_size;
+  std::function<void(std::uint64_t t, Matrix<double>& Xi)> noise;  // Langevin's, N×r
+  bool drawn = false;                                              // the samples are those of the case's seed
+  bool scheduled = false;                                          // the step sizes are not the case's
+  std::string start_name = "the case";                             // where the start came from, for messages
+};
+
+// The inputs that the case's seed gives.
+Inputs drawn_inputs(const Case& c);
+
+// The N×r matrix of a row's normal variates; word i·r + j gives entry (i, j).
+Matrix<double> normal_matrix(const Address& address, std::size_t N, std::size_t r);
+
+// C with CᵀC = I − MᵀM: the part of a frame that lies outside the span of V, when its overlaps are M.
+Matrix<double> complement(const Matrix<double>& M);
+
+// The case's start, given V and a way to draw normal matrices, one for each attempt.
+Matrix<double> choose_start(const Case& c, const Matrix<double>& V,
+                            const std::function<Matrix<double>(std::uint64_t)>& normal);
+
+}  // namespace sgdref

@@ -1,0 +1,44 @@
+// A state apart from the scalar that made it.
+#pragma once
+
+#include "sgdref/linalg/matrix.hpp"
+
+namespace sgdref {
+
+// x + tail[0] + tail[1]. The tails are empty where double holds the state.
+struct State {
+  Matrix<double> x;
+  std::array<Matrix<double>, 2> tail;
+
+  [[nodiscard]] bool has_tail() const { return tail[0].size() != 0; }
+  bool operator==(const State&) const = default;
+
+  template <class S>
+  [[nodiscard]] S entry(std::size_t i) const {
+    return has_tail() ? S(S(x[i]) + S(tail[0][i]) + S(tail[1][i])) : S(x[i]);
+  }
+
+  template <class S>
+  [[nodiscard]] Matrix<S> as() const {
+    if (!has_tail()) return rounded_to<S>(x);
+    return rounded_to<S>(x) + rounded_to<S>(tail[0]) + rounded_to<S>(tail[1]);
+  }
+};
+
+// Exact for scalars up to binary128; wider ones are rounded to it.
+template <class S>
+State state_of(const Matrix<S>& X) {
+  if constexpr (std::is_same_v<S, Quad> || std::is_same_v<S, Real>) {
+    const Matrix<double> shape(X.rows(), X.columns());
+    State state{shape, {shape, shape}};
+    for (std::size_t i = 0; i < X.size(); ++i) {
+      const Triple parts = split(X[i]);
+      std::tie(state.x[i], state.tail[0][i], state.tail[1][i]) = std::tie(parts[0], parts[1], parts[2]);
+    }
+    return state;
+  } else {
+    return {approx(X), {}};
+  }
+}
+
+}  // namespace sgdref
