@@ -1,0 +1,185 @@
+#include "sgdref/io/array.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <memory>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+
+namespace sgdref {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+double from_binary16(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  const double special =
+      fraction == 0 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
+  const double size =
+      exponent == 31 ? special : std::ldexp(exponent == 0 ? fraction : fraction + 1024, std::max(exponent, 1) - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
+template <class T, class F = std::identity>
+void decode_as(const char* bytes, std::size_t count, double* out, F convert = {}) {
+  for (std::size_t i = 0; i < count; ++i) {
+    T raw;
+    std::memcpy(&raw, bytes + i * sizeof(T), sizeof(T));
+    out[i] = static_cast<double>(convert(raw));
+  }
+}
+
+template <class Signed>
+void decode_integers(bool is_signed, const char* bytes, std::size_t count, double* out) {
+  is_signed ? decode_as<Signed>(bytes, count, out) : decode_as<std::make_unsigned_t<Signed>>(bytes, count, out);
+}
+
+void decode(const ElementType& type, const char* bytes, std::size_t count, double* out) {
+  if (type.kind == 'V') {
+    return decode_as<std::uint16_t>(bytes, count, out,
+                                    [](std::uint32_t top) { return std::bit_cast<float>(top << 16); });
+  }
+  if (type.kind == 'f') {
+    if (type.bytes == 2) return decode_as<std::uint16_t>(bytes, count, out, from_binary16);
+    return type.bytes == 4 ? decode_as<float>(bytes, count, out) : decode_as<double>(bytes, count, out);
+  }
+  const auto integers = type.bytes == 1   ? decode_integers<std::int8_t>
+                        : type.bytes == 2 ? decode_integers<std::int16_t>
+                        : type.bytes == 4 ? decode_integers<std::int32_t>
+                                          : decode_integers<std::int64_t>;
+  integers(type.kind == 'i', bytes, count, out);
+}
+
+// Without the axes of length 1, but for the first, which counts the rows.
+Shape squeezed(Shape shape) {
+  if (!shape.empty()) shape.erase(std::remove(shape.begin() + 1, shape.end(), 1), shape.end());
+  return shape;
+}
+
+}  // namespace
+
+std::string shape_text(const Shape& shape) {
+  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+}
+
+ElementType ElementType::parse(std::string_view descr, const std::string& name) {
+  const bool big_endian = descr.starts_with('>');
+  const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+  for (const std::string_view known :
+       {"f2", "f4", "f8", "V2", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}) {
+    if (code == known) return {code[0], static_cast<std::size_t>(code[1] - '0'), big_endian};
+  }
+  if (code == "f16" || code == "f12") {
+    refuse(
+        "{}: has NumPy's type longdouble, which is x87's 80-bit format on x86 and not binary128, and the file does "
+        "not say "
+        "which; save float64, or save a quad run as text or as x and x_tail",
+        name);
+  }
+  if (code.starts_with('O'))
+    refuse(
+        "{}: is an object array, which holds pickles and not numbers; stack the rows with np.stack and save again",
+        name);
+  refuse("{}: has the type '{:.40}', which holds no real numbers; save float16, float32 or float64", name, descr);
+}
+
+std::optional<Format> ElementType::format() const {
+  if (kind != 'f') return {};
+  return bytes == 2 ? binary16 : bytes == 4 ? binary32 : binary64;
+}
+
+Array::Array(std::string name, Shape shape, ElementType type, bool fortran_order, Reader reader)
+    : name_(std::move(name)),
+      shape_(std::move(shape)),
+      type_(type),
+      fortran_order_(fortran_order && shape_.size() > 1),
+      reader_(std::move(reader)) {
+  auto claimed = static_cast<double>(type_.bytes);
+  for (const std::uint64_t length : shape_) claimed *= static_cast<double>(std::max<std::uint64_t>(length, 1));
+  if (claimed > limits::array_bytes) {
+    refuse("{}: the shape {} claims {:.4g} GiB; the limit is {} GiB", name_, shape_text(shape_), claimed * 0x1p-30,
+           limits::array_bytes * 0x1p-30);
+  }
+  for (std::size_t axis = 1; axis < shape_.size(); ++axis) row_size_ *= shape_[axis];
+}
+
+Array Array::view(std::string name, Shape shape, ElementType type, const void* data) {
+  return {std::move(name), std::move(shape), type, false, [data](std::uint64_t offset, std::span<char> out) {
+            std::copy_n(static_cast<const char*>(data) + offset, out.size(), out.data());
+          }};
+}
+
+Array Array::of(std::string name, Shape shape, std::vector<double> values) {
+  const auto kept = std::make_shared<const std::vector<double>>(std::move(values));
+  Array array = view(std::move(name), std::move(shape), {}, kept->data());
+  array.reader_ = [kept, read = array.reader_](std::uint64_t offset, std::span<char> out) { read(offset, out); };
+  return array;
+}
+
+void Array::fetch(std::uint64_t row) {
+  const std::uint64_t item = type_.bytes;
+  // In Fortran order a row is spread over the whole file, so it pays to take many at once.
+  const std::uint64_t block_bytes = fortran_order_ ? 16 * limits::mebibyte : 65536;
+  const std::uint64_t block_rows = std::max<std::uint64_t>(1, block_bytes / (row_size_ * item));
+  const std::uint64_t first = row / block_rows * block_rows;
+  const std::uint64_t count = std::min(block_rows, rows() - first);
+  count_ = 0;
+  block_.resize(count * row_size_ * item);
+  if (!fortran_order_) reader_(first * row_size_ * item, block_);
+
+  // The file holds one run of rows() values for each entry of a row. Short runs are read several at a time.
+  const std::uint64_t together = std::max<std::uint64_t>(1, 65536 / (rows() * item));
+  std::vector<char> runs;
+  for (std::uint64_t k = 0; fortran_order_ && k < row_size_; ++k) {
+    if (k % together == 0) {
+      runs.resize(((std::min(together, row_size_ - k) - 1) * rows() + count) * item);
+      reader_((k * rows() + first) * item, runs);
+    }
+    std::uint64_t place = 0;
+    for (std::uint64_t axis = 1, rest = k; axis < shape_.size(); rest /= shape_[axis++])
+      place = place * shape_[axis] + rest % shape_[axis];
+    for (std::uint64_t i = 0; i < count; ++i) {
+      std::copy_n(&runs[(k % together * rows() + i) * item], item, &block_[(i * row_size_ + place) * item]);
+    }
+  }
+  for (std::size_t at = 0; type_.big_endian && at < block_.size(); at += item)
+    std::reverse(&block_[at], &block_[at] + item);
+  first_ = first;
+  count_ = count;
+}
+
+void Array::read(std::uint64_t row, double* out) {
+  if (row >= rows()) refuse("{}: has no row {}", name_, row);
+  if (row_size_ == 0) return;
+  if (row < first_ || row >= first_ + count_) fetch(row);
+  decode(type_, &block_[(row - first_) * row_size_ * type_.bytes], row_size_, out);
+}
+
+std::vector<double> Array::read_all() {
+  if (static_cast<double>(rows() * row_size_) > limits::sample_entries)
+    refuse("{}: the shape {} is too large for its role", name_, shape_text(shape_));
+  std::vector<double> values(rows() * row_size_);
+  for (std::uint64_t row = 0; row < rows() && row_size_ != 0; ++row) read(row, &values[row * row_size_]);
+  return values;
+}
+
+bool Array::has_shape(const Shape& wanted) const { return squeezed(shape_) == squeezed(wanted); }
+
+void Array::require_shape(const Shape& wanted, std::string_view meaning) const {
+  if (has_shape(wanted)) return;
+  const Shape ours = squeezed(wanted);
+  const Shape theirs = squeezed(shape_);
+  const bool transposed = std::is_permutation(ours.begin(), ours.end(), theirs.begin(), theirs.end()) ||
+                          std::is_permutation(wanted.begin(), wanted.end(), shape_.begin(), shape_.end());
+  refuse("{}: has the shape {}, but {} is {}{}", name_, shape_text(shape_), meaning, shape_text(wanted),
+         transposed ? "; it looks transposed" : "");
+}
+
+}  // namespace sgdref

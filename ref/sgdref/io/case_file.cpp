@@ -1,0 +1,204 @@
+#include "sgdref/io/case_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <sstream>
+
+#include "sgdref/base/limits.hpp"
+#include "sgdref/io/files.hpp"
+#include "sgdref/linalg/factor.hpp"
+#include "sgdref/model/registry.hpp"
+
+namespace sgdref {
+namespace {
+
+constexpr std::array<std::array<const char*, 2>, 2> alternatives{{{"step_size", "delta"}, {"steps", "alpha"}}};
+
+Matrix<double> parse_matrix(const Field& field, std::size_t rows, std::size_t columns) {
+  const std::vector<Field> items = field.list(limits::json_bytes);
+  if (items.size() != rows) {
+    const bool transposed = items.size() == columns && items[0].is_list() && items[0].json().size() == rows;
+    field.refuse(
+        fmt::format("has {} rows, not {}{}", items.size(), rows, transposed ? ": it looks transposed" : ""));
+  }
+  Matrix<double> A(rows, columns);
+  for (std::size_t i = 0; i < rows; ++i) {
+    const auto row =
+        columns == 1 && !items[i].is_list() ? std::vector{items[i].number()} : items[i].numbers(limits::spikes);
+    if (row.size() != columns) items[i].refuse(fmt::format("has {} entries, not {}", row.size(), columns));
+    for (std::size_t j = 0; j < columns; ++j) A(i, j) = row[j];
+  }
+  return A;
+}
+
+Start parse_start(const Field& field, const Case& c) {
+  const std::size_t r = c.model.rank;
+  if (field.is_text()) return {static_cast<Start::Kind>(field.index_in({"uniform", "positive"})), {}};
+  field.allow({"overlap", "x"});
+  if (field.json().size() != 1) field.refuse(R"(must be "uniform", "positive", {"overlap": m} or {"x": [...]})");
+  if (field.has("x")) {
+    if (c.dimension == 0) field.refuse("a given start needs the case's dimension");
+    const Matrix<double> X = parse_matrix(field["x"], c.dimension, r);
+    if (!(norm(defect(X)) <= limits::start_defect)) {
+      field["x"].refuse(fmt::format("the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", norm(defect(X))));
+    }
+    return {Start::Kind::given, X};
+  }
+  const Field overlap = field["overlap"];
+  const Matrix<double> M =
+      overlap.is_list() ? parse_matrix(overlap, r, r) : overlap.number() * Matrix<double>::identity(r, r);
+  if (!(eigensystem(defect(M)).values.back() <= (r == 1 ? 0 : 1e-15))) {
+    overlap.refuse(r == 1 ? "must lie between -1 and 1"
+                          : "the start is off the manifold: no singular value of M can exceed 1");
+  }
+  if (c.dimension != 0 && c.dimension < 2 * r && norm(defect(M)) != 0)
+    overlap.refuse("a start with given overlaps needs N ≥ 2r");
+  return {Start::Kind::overlap, M};
+}
+
+Update parse_update(const Field& field, Manifold manifold) {
+  field.allow({"gradient", "retraction", "batch"});
+  const Update update{field.choice<Gradient>("gradient", gradient_names),
+                      field.choice<Retraction>("retraction", retraction_names),
+                      field.has("batch") ? field["batch"].integer(1, limits::batch) : 1};
+  if (update.has_meaning_on(manifold)) return update;
+  if (update.gradient != Gradient::euclidean) field.refuse("the retraction 'exp' is defined on the sphere only");
+  field.refuse(
+      fmt::format("the gradient 'euclidean' is not tangent, and the retraction '{}' needs a tangent step; it goes "
+                  "with 'polar' and 'qr' only",
+                  name(update.retraction)));
+}
+
+Dynamics parse_dynamics(const Field& field, const Case& c) {
+  Dynamics dynamics;
+  dynamics.kind =
+      static_cast<Dynamics::Kind>((field.is_text() ? field : field["kind"]).index_in({"sgd", "flow", "langevin"}));
+  if (!dynamics.full_batch()) {
+    if (!field.is_text()) field.allow({"kind"});
+    return dynamics;
+  }
+  if (field.is_text()) field.refuse(R"(needs its number of samples: write {"kind": "flow", "samples": n})");
+  const bool langevin = dynamics.kind == Dynamics::Kind::langevin;
+  field.allow(langevin ? Names{"kind", "samples", "beta"} : Names{"kind", "samples"});
+  if (c.model.tensors.empty())
+    field.refuse("flow and Langevin dynamics run on the mean of tensors, and this model has none");
+  if (c.update.batch != 1) field.refuse("full-batch dynamics take no update.batch");
+  dynamics.samples = field["samples"].integer(1, c.model.gaussian() ? limits::steps : limits::batch);
+  if (langevin) dynamics.beta = field["beta"].positive();
+  return dynamics;
+}
+
+// ⌈αN⌉, where α = 0.07 at N = 100 means 7 although binary64's 0.07 is a little more.
+std::uint64_t steps_of_alpha(const Field& alpha, double N) {
+  const double T = std::ceil(alpha.positive() * N * (1 - 0x1p-51));
+  if (T > limits::steps) alpha.refuse(fmt::format("gives {:.4g} steps; the limit is 2^53", T));
+  return static_cast<std::uint64_t>(T);
+}
+
+void parse_schedule(const Field& root, Case& c, Needs needs) {
+  for (const auto& [plain, scaled] : alternatives) {
+    if (root.has(plain) && root.has(scaled)) root.refuse(fmt::format("give '{}' or '{}', not both", plain, scaled));
+    if (needs == Needs::everything && !root.has(plain) && !root.has(scaled)) {
+      root.refuse(fmt::format("the key '{}' is missing ('{}' may stand instead)", plain, scaled));
+    }
+  }
+  if (root.has("step_size")) c.step_size = root["step_size"].positive();
+  if (root.has("steps")) c.steps = root["steps"].integer(1, limits::steps);
+  if (root.has("delta") && root["delta"].positive() > 0 && c.dimension != 0) {
+    c.step_size = root["delta"].number() / c.N();
+    if (c.step_size == 0) root["delta"].refuse("is so small that delta/N is zero");
+  }
+  if (root.has("alpha")) c.steps = steps_of_alpha(root["alpha"], c.N());
+  if (c.steps > limits::steps / c.update.batch) root.refuse("steps times update.batch is above the limit of 2^53");
+}
+
+}  // namespace
+
+Case parse_case(const Json& json, const std::string& name, Needs needs) {
+  const Field root(json, name);
+  root.allow({"model", "dimension", "steps", "alpha", "step_size", "delta", "seed", "start", "record_every",
+              "update", "dynamics", "shortcut", "description"});
+  Case c;
+  c.name = name;
+  c.json = std::make_shared<const Json>(json);
+  c.model = parse_model(root["model"]);
+  if (needs != Needs::model_only || root.has("dimension")) {
+    c.dimension = root["dimension"].integer(2, limits::dimension);
+    if (c.model.rank > c.dimension) {
+      root["model"]["snrs"].refuse(
+          fmt::format("there are more spikes than dimensions: r = {} > N = {}", c.model.rank, c.dimension));
+    }
+  }
+  if (root.has("description")) std::ignore = root["description"].text();
+  if (root.has("seed")) c.seed = root["seed"].integer(0, std::numeric_limits<std::uint64_t>::max());
+  if (root.has("record_every")) c.record_every = root["record_every"].integer(1, limits::steps);
+  if (root.has("update")) c.update = parse_update(root["update"], c.model.manifold);
+  if (root.has("dynamics")) c.dynamics = parse_dynamics(root["dynamics"], c);
+  parse_schedule(root, c, needs);
+  if (c.model.manifold == Manifold::stiefel) c.start.kind = Start::Kind::uniform;
+  if (root.has("start")) c.start = parse_start(root["start"], c);
+  c.shortcut = root.has("shortcut") && root["shortcut"].boolean();
+  if (c.shortcut && (!c.model.tensor_theory || !c.model.gaussian() || c.dynamics.full_batch() ||
+                     c.update.gradient != Gradient::riemannian)) {
+    root["shortcut"].refuse("is exact only for online SGD on normal tensors with the Riemannian gradient");
+  }
+  return c;
+}
+
+void set_field(Json& json, const std::string& dotted_key, const Json& value) {
+  if (std::count(dotted_key.begin(), dotted_key.end(), '.') >= limits::json_depth)
+    refuse("{:.60}: the key is nested too deep", dotted_key);
+  for (const auto& [one, other] : alternatives) {
+    if (dotted_key == one) json.erase(other);
+    if (dotted_key == other) json.erase(one);
+  }
+  Json* place = &json;
+  std::istringstream keys(dotted_key);
+  for (std::string key; std::getline(keys, key, '.');) {
+    if (place->is_array()) {
+      const bool numeric =
+          !key.empty() && key.size() < 9 && key.find_first_not_of("0123456789") == std::string::npos;
+      if (!numeric || std::stoul(key) >= place->size())
+        refuse("{}: '{}' is not an index of that list", dotted_key, key);
+      place = &(*place)[std::stoul(key)];
+    } else {
+      if (!place->is_object()) *place = Json::object();
+      place = &(*place)[key];
+    }
+  }
+  *place = value;
+}
+
+void apply_settings(Json& json, const std::vector<std::string>& settings) {
+  for (const std::string& setting : settings) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos || equals == 0) refuse("--set {:.60}: write key=value", setting);
+    if (!json.is_object()) return;  // parse_case names the cause
+    const std::string value = setting.substr(equals + 1);
+    // A bare word is a string, so that the shell needs no quotes. ".5" is a number to people, though not to JSON.
+    const std::string text = value.starts_with('.') ? "0" + value : value;
+    const bool structured = text.starts_with('{') || text.starts_with('[');
+    set_field(
+        json, setting.substr(0, equals),
+        structured || Json::accept(text) ? parse_json(text, "--set " + setting.substr(0, equals)) : Json(value));
+  }
+}
+
+Case load_case(const fs::path& path, const std::vector<std::string>& settings, Needs needs) {
+  const fs::path file = fs::is_directory(path) ? path / "case.json" : path;
+  Json json = read_json(file);
+  apply_settings(json, settings);
+  return parse_case(json, file.string() + (settings.empty() ? "" : " (with --set)"), needs);
+}
+
+Json matrix_json(const Matrix<double>& M, Manifold manifold) {
+  if (manifold == Manifold::sphere) return M[0];
+  Json rows = Json::array();
+  for (std::size_t i = 0; i < M.rows(); ++i) {
+    const Matrix<double> row = rows_of(M, i, 1);
+    rows.push_back(std::vector(row.begin(), row.end()));
+  }
+  return rows;
+}
+
+}  // namespace sgdref

@@ -1,0 +1,29 @@
+// Cases as JSON.
+#pragma once
+
+#include <filesystem>
+
+#include "sgdref/sgd/case.hpp"
+
+namespace sgdref {
+
+enum class Needs {
+  everything,
+  inputs_given,  // a folder has the samples, so the seed may be absent; so may the step size and the count of steps
+  model_only,
+};
+
+Case parse_case(const Json& json, const std::string& name, Needs needs = Needs::everything);
+
+// `path` is a case file or a run folder. Each setting is "key=value", with dots for nested keys.
+Case load_case(const std::filesystem::path& path, const std::vector<std::string>& settings = {},
+               Needs needs = Needs::everything);
+
+// Sets one field. Setting one of two alternatives, such as `delta` and `step_size`, removes the other.
+void set_field(Json& json, const std::string& dotted_key, const Json& value);
+void apply_settings(Json& json, const std::vector<std::string>& settings);
+
+// A number for 1×1 matrices on the sphere, else a list of rows.
+Json matrix_json(const Matrix<double>& M, Manifold manifold);
+
+}  // namespace sgdref

@@ -1,0 +1,116 @@
+#include "sgdref/io/folder_writer.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace sgdref {
+namespace {
+
+void append_by_rows(ArraySink& sink, const std::string& name, const Matrix<double>& A) {
+  const Matrix<double> T = transpose(A);
+  sink.append(name, {T.data(), T.size()});
+}
+
+}  // namespace
+
+Shape state_shape(const Case& c, std::optional<std::uint64_t> rows) {
+  Shape shape;
+  if (rows) shape.push_back(*rows);
+  shape.push_back(c.dimension);
+  if (c.model.manifold == Manifold::stiefel) shape.push_back(c.model.rank);
+  return shape;
+}
+
+Shape overlap_shape(const Case& c, std::uint64_t rows) {
+  return c.model.manifold == Manifold::sphere ? Shape{rows} : Shape{rows, c.model.rank, c.model.rank};
+}
+
+Shape sample_shape(const Case& c, std::size_t array) {
+  Shape shape(c.model.orders().at(array) + 1, c.dimension);
+  shape[0] = c.sample_rows();
+  return shape;
+}
+
+Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink) {
+  return [&](std::uint64_t t, const State& state) {
+    if (t == 0) {
+      Shape shape = state_shape(c, c.recorded_rows());
+      sink.open("x", NpyWriter::Type::float64, shape);
+      shape.push_back(2);
+      if (state.has_tail()) sink.open("x_tail", NpyWriter::Type::float64, shape);
+      sink.open("step", NpyWriter::Type::int64, {c.recorded_rows()});
+      sink.open("overlap", NpyWriter::Type::float64, overlap_shape(c, c.recorded_rows()));
+    }
+    append_by_rows(sink, "x", state.x);
+    if (state.has_tail()) {
+      Matrix<double> pairs = beside(transpose(state.tail[0]), transpose(state.tail[1]));
+      pairs.reshape(state.x.size(), 2);
+      append_by_rows(sink, "x_tail", pairs);
+    }
+    sink.append("step", std::array{static_cast<double>(t)});
+    append_by_rows(sink, "overlap", overlaps(inputs.theta, state));
+    return true;
+  };
+}
+
+void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink& sink, const Progress& progress) {
+  sink.open("theta", NpyWriter::Type::float64, state_shape(c, {}));
+  append_by_rows(sink, "theta", inputs.theta);
+  if (inputs.scheduled) {
+    sink.open("step_size", NpyWriter::Type::float64, {c.steps});
+    for (std::uint64_t t = 1; t <= c.steps; ++t) sink.append("step_size", std::array{inputs.step_size(t)});
+  }
+  if (!samples) return;
+  if (c.shortcut) refuse("{}: shortcut: it draws no tensors, so there are no samples to write", c.name);
+
+  const std::size_t arrays = c.model.orders().size();
+  for (std::size_t k = 0; k < arrays; ++k)
+    sink.open(sample_names.at(k), NpyWriter::Type::float32, sample_shape(c, k));
+  if (c.model.labelled) sink.open("labels", NpyWriter::Type::float32, {c.sample_rows()});
+  Sample sample;
+  for (std::uint64_t row = 0; row < c.sample_rows(); ++row) {
+    inputs.sample(row, sample);
+    for (std::size_t k = 0; k < arrays; ++k)
+      sink.append(sample_names.at(k), {sample.arrays.at(k).data(), sample.arrays.at(k).size()});
+    if (c.model.labelled) sink.append("labels", {&sample.label, 1});
+    report(progress, static_cast<double>(row + 1) / static_cast<double>(c.sample_rows()));
+  }
+  if (c.dynamics.kind != Dynamics::Kind::langevin) return;
+  sink.open("noise", NpyWriter::Type::float32, state_shape(c, c.steps));
+  Matrix<double> Xi;
+  for (std::uint64_t t = 1; t <= c.steps; ++t) {
+    inputs.noise(t, Xi);
+    append_by_rows(sink, "noise", Xi);
+  }
+}
+
+double recorded_bytes(const Case& c, bool states, bool samples) {
+  const double state = c.N() * static_cast<double>(c.model.rank);
+  const double noise = c.dynamics.kind == Dynamics::Kind::langevin ? 4 * state * static_cast<double>(c.steps) : 0;
+  return (states ? static_cast<double>(c.recorded_rows()) * (24 * state + 16) : 0) +
+         (samples ? 4 * static_cast<double>(c.sample_rows()) * (c.sample_entries() + 1) + noise : 0);
+}
+
+FolderWriter::FolderWriter(const fs::path& target, bool replace, double bytes)
+    : folder_(target, replace, "manifest.json") {
+  folder_.require_space(bytes);
+}
+
+void FolderWriter::open(const std::string& name, NpyWriter::Type type, const Shape& shape) {
+  files_.erase(name);
+  files_.try_emplace(name, folder_ / (name + ".npy"), type, shape);
+}
+
+void FolderWriter::commit(const Case& c, const Json& facts) {
+  Json manifest{{"format", folder_format}};
+  manifest.update(facts);
+  // case.json has no checksum: users edit it to declare their convention.
+  for (auto& [name, file] : files_) {
+    file.close();
+    manifest["checksums"][name + ".npy"] = "crc32:" + checksum(folder_ / (name + ".npy"));
+  }
+  write_file(folder_ / "case.json", json_text(*c.json));
+  write_file(folder_ / "manifest.json", json_text(manifest));
+  folder_.commit();
+}
+
+}  // namespace sgdref

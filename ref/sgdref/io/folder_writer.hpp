@@ -1,0 +1,56 @@
+// Writes a run folder. docs/folder.md describes the files.
+#pragma once
+
+#include <map>
+
+#include "sgdref/io/npy.hpp"
+#include "sgdref/sgd/exact.hpp"
+
+namespace sgdref {
+
+inline constexpr std::uint64_t folder_format = 1;
+inline constexpr std::array<const char*, 2> sample_names{"samples", "samples_2"};
+
+// The shapes of a case's arrays. A leading axis of `rows` is left out where it is absent.
+Shape state_shape(const Case& c, std::optional<std::uint64_t> rows);
+Shape overlap_shape(const Case& c, std::uint64_t rows);
+Shape sample_shape(const Case& c, std::size_t array);
+
+// Where the arrays of a run go: files, or memory.
+class ArraySink {
+ public:
+  ArraySink() = default;
+  ArraySink(const ArraySink&) = delete;
+  ArraySink& operator=(const ArraySink&) = delete;
+  virtual ~ArraySink() = default;
+
+  // Starts the array afresh.
+  virtual void open(const std::string& name, NpyWriter::Type type, const Shape& shape) = 0;
+  virtual void append(const std::string& name, std::span<const double> values) = 0;
+};
+
+// An observer that sends x, x_tail, step and overlap to the sink, afresh whenever it sees t = 0.
+Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink);
+// Sends theta, and with `samples` also the samples, labels and Langevin's noise.
+void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink& sink,
+                   const Progress& progress = {});
+// An upper estimate of the bytes that these take.
+double recorded_bytes(const Case& c, bool states, bool samples);
+
+class FolderWriter final : public ArraySink {
+ public:
+  FolderWriter(const fs::path& target, bool replace, double bytes);
+
+  void open(const std::string& name, NpyWriter::Type type, const Shape& shape) override;
+  void append(const std::string& name, std::span<const double> values) override { files_.at(name).append(values); }
+  [[nodiscard]] fs::path path_of(const std::string& name) const { return folder_ / name; }
+
+  // Adds case.json and the manifest, with the keys of `facts`, and moves the folder into place.
+  void commit(const Case& c, const Json& facts);
+
+ private:
+  NewFolder folder_;
+  std::map<std::string, NpyWriter> files_;
+};
+
+}  // namespace sgdref

@@ -1,0 +1,222 @@
+#include "sgdref/io/log.hpp"
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <numeric>
+
+#include "sgdref/base/limits.hpp"
+#include "sgdref/io/folder_writer.hpp"
+#include "sgdref/io/npz.hpp"
+#include "sgdref/io/table.hpp"
+
+namespace sgdref {
+namespace {
+
+// The role of an array or a column, by the names that people give them.
+std::optional<std::string> role_of(const std::string& given) {
+  static const std::map<std::string, std::string> roles{{"x", "x"},
+                                                        {"states", "x"},
+                                                        {"trajectory", "x"},
+                                                        {"x-tail", "x_tail"},
+                                                        {"tail", "x_tail"},
+                                                        {"x-next", "x_next"},
+                                                        {"step", "step"},
+                                                        {"steps", "step"},
+                                                        {"t", "step"},
+                                                        {"iteration", "step"},
+                                                        {"iter", "step"},
+                                                        {"overlap", "overlap"},
+                                                        {"overlaps", "overlap"},
+                                                        {"m", "overlap"}};
+  const auto found = roles.find(plain_name(given));
+  return found == roles.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<std::uint64_t> read_steps(Array& array, std::uint64_t rows, std::uint64_t last) {
+  array.require_shape({rows}, "one step number for each row");
+  std::vector<std::uint64_t> steps;
+  for (const double t : array.read_all()) {
+    if (!(t >= 0 && t <= static_cast<double>(last) && t == std::floor(t))) {
+      refuse("{}: row {}: the step {} is not a whole number from 0 to {}", array.name(), steps.size(), t, last);
+    }
+    if (!steps.empty() && t <= static_cast<double>(steps.back()))
+      refuse("{}: row {}: the step numbers must rise", array.name(), steps.size());
+    steps.push_back(static_cast<std::uint64_t>(t));
+  }
+  return steps;
+}
+
+bool counts_from(const std::vector<double>& values, double first) {
+  return std::all_of(values.begin(), values.end(), [&](double value) { return value == first++; });
+}
+
+// pandas names the columns 0, 1, …, which reads as a first row of numbers. No state or overlap looks like that.
+void drop_numbered_header(Table& table, const Case& c) {
+  const std::vector row(table.values.begin(), table.values.begin() + static_cast<std::ptrdiff_t>(table.columns));
+  if (table.rows() < 2 || !table.header.empty() || !(counts_from(row, 0) || counts_from(row, 1))) return;
+  if (table.columns > 2 || table.rows() == c.steps + 2 || table.rows() == c.recorded_rows() + 1) table.drop_row();
+}
+
+SavedArrays from_table(Table table, const Case& c, const std::string& name) {
+  drop_numbered_header(table, c);
+  const std::size_t state = c.dimension * c.model.rank;
+  const std::size_t overlap = c.model.rank * c.model.rank;
+  SavedArrays saved{.text = true, .text_digits = table.digits};
+
+  // Columns of rising whole numbers in front are an index. One that the header names is the step.
+  std::vector<std::size_t> kept;
+  std::optional<std::size_t> step;
+  std::optional<std::size_t> named_overlap;
+  for (std::size_t j = 0; j < table.columns; ++j) {
+    const auto role = table.header.empty() ? std::nullopt : role_of(table.header[j]);
+    if (role == "overlap") named_overlap = j;
+    bool index = role == "step";
+    if (index) step = j;
+    if (!index && kept.empty() && j < 2 && table.rows() > 1 && j + 1 < table.columns) {
+      const std::vector<double> column = table.column(j);
+      index = std::is_sorted(column.begin(), column.end(), std::less_equal{}) &&
+              column.back() > (table.columns == state ? 1 : 0) &&
+              std::all_of(column.begin(), column.end(), [](double t) { return t == std::floor(t); });
+      if (index && !step && !counts_from(column, 0) && !counts_from(column, 1)) step = j;
+    }
+    if (!index) kept.push_back(j);
+  }
+  if (step) saved.arrays.emplace("step", Array::of(name + " (step column)", {table.rows()}, table.column(*step)));
+  if (named_overlap && overlap == 1) {
+    std::erase(kept, *named_overlap);
+    if (kept.size() != state) kept = {*named_overlap};
+  }
+  if (kept.empty()) refuse("{}: has no column of states or overlaps", name);
+  table.keep_columns(kept);
+
+  const std::uint64_t rows = table.rows();
+  Shape shape = table.columns == state     ? state_shape(c, rows)
+                : table.columns == overlap ? overlap_shape(c, rows)
+                                           : Shape{rows, table.columns};
+  saved.arrays.emplace("x", Array::of(name, shape, std::move(table.values)));
+  shape.push_back(2);
+  if (!table.tails.empty()) saved.arrays.emplace("x_tail", Array::of(name, shape, std::move(table.tails)));
+  return saved;
+}
+
+SavedArrays from_folder(const fs::path& folder) {
+  SavedArrays saved;
+  saved.arrays.emplace("x", open_npy(folder / "x.npy"));
+  for (const std::string role : {"x_tail", "step"}) {
+    if (fs::exists(folder / (role + ".npy"))) saved.arrays.emplace(role, open_npy(folder / (role + ".npy")));
+  }
+  if (fs::exists(folder / "manifest.json")) {
+    const Json json = read_json(folder / "manifest.json");
+    const Field manifest(json, (folder / "manifest.json").string());
+    if (manifest.has("precision")) saved.precision = parse_precision(manifest["precision"].text());
+  }
+  return saved;
+}
+
+SavedArrays from_archive(const fs::path& path) {
+  SavedArrays saved;
+  std::vector<std::string> names;
+  const auto wanted = [&](const std::string& name, std::size_t members) {
+    names.push_back(name.substr(0, 40));
+    return members == 1 || role_of(name);
+  };
+  for (auto& [name, array] : open_npz(path, wanted)) {
+    const std::string role = role_of(name).value_or("x");
+    if (!saved.arrays.emplace(role, array).second)
+      refuse("{}: has two arrays that could be '{}'", path.string(), role);
+  }
+  if (!saved.arrays.contains("x") && !saved.arrays.contains("overlap")) {
+    refuse("{}: has no array named x or overlap, so it is not clear which to judge; it has: {:.300}", path.string(),
+           fmt::format("{}", fmt::join(names, ", ")));
+  }
+  return saved;
+}
+
+}  // namespace
+
+void Log::read(std::uint64_t row, const Case& c, State& state) {
+  const std::size_t r = c.model.rank;
+  const std::size_t N = holds == Holds::states ? c.dimension : r;
+  read_matrix(values, row, N, r, state.x);
+  // Text is the nearest decimal to the stored value, so rounding it again gives that value back.
+  if (rounds_to) {
+    Rounder round(*rounds_to, 0);
+    for (std::size_t i = 0; i < state.x.size(); ++i) state.x[i] = round(DoubleDouble(state.x[i]));
+  }
+  if (!tail) return;
+  Matrix<double> pairs;
+  read_matrix(*tail, row, N * r, 2, pairs);
+  for (std::size_t k = 0; k < 2; ++k) {
+    Matrix<double> by_rows(r, N);
+    std::copy_n(pairs.column(k), N * r, by_rows.data());
+    state.tail.at(k) = transpose(by_rows);
+  }
+  // NaN in a tail is NaN in the state.
+  state.x.assign([](double x, double a, double b) { return x + 0 * (a + b); }, state.x, state.tail[0],
+                 state.tail[1]);
+}
+
+Log make_log(const Case& c, Arrays arrays) {
+  const bool named_states = arrays.contains("x");
+  if (!named_states && !arrays.contains("overlap")) refuse("the candidate has neither states nor overlaps");
+  Log log{arrays.at(named_states ? "x" : "overlap")};
+  const std::uint64_t rows = log.values.rows();
+  const bool states = named_states && log.values.has_shape(state_shape(c, rows));
+  const bool overlaps = !states && log.values.has_shape(overlap_shape(c, rows));
+  // One state alone has the shape of N overlaps.
+  if (rows == 0 || (!states && !overlaps) ||
+      (overlaps && named_states && rows == c.dimension && rows != c.steps + 1 && rows != c.recorded_rows() &&
+       !arrays.contains("step"))) {
+    log.values.require_shape(named_states ? state_shape(c, c.steps + 1) : overlap_shape(c, c.steps + 1),
+                             "a candidate with every step");
+  }
+  log.holds = states ? Log::Holds::states : Log::Holds::overlaps;
+  log.format = log.values.type().format();
+
+  if (arrays.contains("x_tail") && named_states) {
+    Shape shape = log.values.shape();
+    shape.push_back(2);
+    (log.tail = arrays.at("x_tail"))->require_shape(shape, "the tail of these states");
+    log.format = binary128;
+  }
+  if (arrays.contains("x_next")) {
+    if (!states || log.tail || !arrays.contains("step"))
+      refuse("{}: spot checks need x, x_next and step, and no tail", arrays.at("x_next").name());
+    (log.next = arrays.at("x_next"))->require_shape(log.values.shape(), "that of x");
+  }
+  if (arrays.contains("step")) {
+    log.step = read_steps(arrays.at("step"), rows, log.next ? c.steps - 1 : c.steps);
+    if (!log.next && rows == c.steps + 1) log.step = {};
+  } else if (rows != c.steps + 1) {
+    if (rows != c.recorded_rows()) {
+      refuse("{}: has the shape {}, but a candidate with every step is {}{}", log.values.name(),
+             shape_text(log.values.shape()),
+             shape_text(states ? state_shape(c, c.steps + 1) : overlap_shape(c, c.steps + 1)),
+             rows == c.steps
+                 ? "; row 0 must be the start"
+                 : "; for a sparser log give its steps, with --every K or an array or column named step");
+    }
+    for (std::uint64_t row = 0; row < rows; ++row) log.step.push_back(c.recorded_step(row));
+  }
+  return log;
+}
+
+SavedArrays open_saved(const fs::path& path, const Case& c, bool as_written) {
+  if (fs::is_directory(path)) return from_folder(path);
+  const File file(path);
+  std::string start(std::min<std::uint64_t>(file.size(), npy_magic.size()), '\0');
+  file.read(0, start);
+  if (start.starts_with("PK\3\4") || path.extension() == ".npz") return from_archive(path);
+  SavedArrays saved;
+  if (start == npy_magic || path.extension() == ".npy") {
+    saved.arrays.emplace("x", open_npy(path));
+    return saved;
+  }
+  Table table = parse_table(read_file(path, limits::text_bytes), path.string());
+  if (!as_written) return from_table(std::move(table), c, path.string());
+  saved.arrays.emplace("x", Array::of(path.string(), {table.rows(), table.columns}, table.values));
+  return saved;
+}
+
+}  // namespace sgdref

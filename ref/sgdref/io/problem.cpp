@@ -1,0 +1,164 @@
+#include "sgdref/io/problem.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "sgdref/base/limits.hpp"
+#include "sgdref/base/parallel.hpp"
+#include "sgdref/io/case_file.hpp"
+#include "sgdref/io/folder_writer.hpp"
+
+namespace sgdref {
+namespace {
+
+constexpr std::array<const char*, 7> input_names{"samples", "samples_2", "labels", "theta",
+                                                 "x",       "step_size", "noise"};
+
+void require_finite(const Array& array, std::uint64_t row, const Matrix<double>& values) {
+  // A sum of products with 0 is NaN exactly when an entry is NaN or infinite, and it vectorises.
+  if (sum_of_products<double>(
+          values.size(), [&](std::size_t i) { return values[i]; }, [](std::size_t) { return 0.0; }) != 0) {
+    refuse("{}: row {}: holds NaN or infinity", array.name(), row);
+  }
+}
+
+// More rows than the case uses are allowed, so that a run can be judged in part with --set steps=….
+Array with_rows(const Case& c, Arrays& arrays, const std::string& name, Shape shape) {
+  if (!arrays.contains(name)) refuse("{}: this case needs {}.npy, of shape {}", c.name, name, shape_text(shape));
+  const Array& array = arrays.at(name);
+  const Shape wanted = shape;
+  shape[0] = std::max(shape[0], array.rows());
+  if (!array.has_shape(shape)) array.require_shape(wanted, "the case's");
+  return array;
+}
+
+void use_samples(const Case& c, Arrays& arrays, Inputs& inputs) {
+  std::vector<Array> tensors;
+  for (std::size_t k = 0; k < c.model.orders().size(); ++k)
+    tensors.push_back(with_rows(c, arrays, sample_names.at(k), sample_shape(c, k)));
+  std::optional<Array> labels;
+  if (c.model.labelled) labels = with_rows(c, arrays, "labels", {c.sample_rows()});
+  inputs.sample = [tensors, labels](std::uint64_t row, Sample& sample) mutable {
+    for (std::size_t k = 0; k < tensors.size(); ++k) {
+      read_matrix(tensors[k], row, tensors[k].row_size(), 1, sample.arrays.at(k));
+      require_finite(tensors[k], row, sample.arrays.at(k));
+    }
+    if (labels) labels->read(row, &sample.label);
+    if (labels && !std::isfinite(sample.label)) refuse("{}: row {}: holds NaN or infinity", labels->name(), row);
+  };
+  if (c.dynamics.kind != Dynamics::Kind::langevin) return;
+  inputs.noise = [noise = with_rows(c, arrays, "noise", state_shape(c, c.steps)), N = c.dimension,
+                  r = c.model.rank](std::uint64_t t, Matrix<double>& Xi) mutable {
+    read_matrix(noise, t - 1, N, r, Xi);
+    require_finite(noise, t - 1, Xi);
+  };
+}
+
+void use_schedule(const Case& c, Arrays& arrays, Inputs& inputs) {
+  inputs.scheduled = true;
+  inputs.step_size = [sizes = with_rows(c, arrays, "step_size", {c.steps})](std::uint64_t t) mutable {
+    double eta = 0;
+    sizes.read(t - 1, &eta);
+    // A warm-up or a cosine schedule may touch zero.
+    if (!(eta >= 0) || std::isinf(eta))
+      refuse("{}: row {}: the step size {} is negative or not finite", sizes.name(), t - 1, eta);
+    return eta;
+  };
+}
+
+Matrix<double> read_start(const Case& c, Array& x) {
+  Matrix<double> start;
+  if (x.has_shape(state_shape(c, {}))) {
+    start.reshape(c.model.rank, c.dimension);
+    const std::vector<double> values = x.read_all();
+    std::copy(values.begin(), values.end(), start.data());
+    return transpose(start);
+  }
+  x.require_shape(state_shape(c, x.shape().size() > 1 ? x.rows() : 1), "the case's");
+  read_matrix(x, 0, c.dimension, c.model.rank, start);
+  return start;
+}
+
+// Returns whether the folder was written without its samples, which the seed then gives.
+bool check_manifest(const fs::path& folder) {
+  const fs::path file = folder / "manifest.json";
+  const Json json = read_json(file);
+  const Field manifest(json, file.string());
+  if (const auto format = manifest["format"].integer(1, limits::steps); format > folder_format) {
+    manifest["format"].refuse(
+        fmt::format("is {}, and this sgdref reads formats up to {}; upgrade it", format, folder_format));
+  }
+  const Field checksums = manifest["checksums"];
+  const bool has_samples = checksums.has("samples.npy");
+  std::vector<std::string> names;
+  for (const auto& item : checksums.json().items()) {
+    if (fs::path(item.key()).has_parent_path())
+      checksums.refuse(fmt::format("'{:.60}' is not a file of this folder", item.key()));
+    // Only the inputs must be there. What is there must be whole.
+    if (fs::exists(folder / item.key())) names.push_back(item.key());
+  }
+  parallel_for(names.size(), 0, [&](std::size_t i, std::size_t /*thread*/, const Progress& /*progress*/) {
+    if ("crc32:" + checksum(folder / names[i]) != checksums[names[i]].text()) {
+      if (names[i].ends_with(".npy")) open_npy(folder / names[i]);  // a cut file has a better message
+      refuse(
+          "{}: does not match its checksum in manifest.json: it was changed or damaged. If it is your own data, "
+          "delete manifest.json",
+          (folder / names[i]).string());
+    }
+  });
+  return !has_samples;
+}
+
+}  // namespace
+
+void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out) {
+  out.reshape(r > 1 ? r : N, r > 1 ? N : 1);
+  array.read(row, out.data());
+  if (r > 1) out = transpose(out);
+}
+
+Problem make_problem(Case c, Arrays arrays) {
+  const bool own_samples = arrays.contains("samples");
+  if (c.steps == 0 && own_samples && !c.dynamics.full_batch())
+    c.steps = arrays.at("samples").rows() / c.update.batch;
+  if (c.steps == 0) refuse("{}: the key 'steps' is missing ('alpha' may stand instead)", c.name);
+  if (c.step_size == 0 && !arrays.contains("step_size"))
+    refuse("{}: the key 'step_size' is missing ('delta' or step_size.npy may stand instead)", c.name);
+  if (!own_samples && arrays.contains("labels"))
+    refuse("{}: labels are given without their samples", arrays.at("labels").name());
+  require_room(c, sizeof(double));
+
+  Inputs inputs;
+  if (own_samples) {
+    inputs.step_size = [eta = c.step_size](std::uint64_t /*t*/) { return eta; };
+    if (c.start.kind == Start::Kind::given) inputs.start = c.start.value;
+    use_samples(c, arrays, inputs);
+  } else {
+    inputs = drawn_inputs(c);
+  }
+  if (arrays.contains("step_size")) use_schedule(c, arrays, inputs);
+  if (arrays.contains("theta")) {
+    arrays.at("theta").require_shape(state_shape(c, {}), "the case's");
+    inputs.theta = read_start(c, arrays.at("theta"));
+  }
+  if (arrays.contains("x")) {
+    inputs.start = read_start(c, arrays.at("x"));
+    // A folder's x.npy may come from a run in a narrow format; the verifier checks it against the precision.
+    require_finite(arrays.at("x"), 0, inputs.start);
+    inputs.start_name = arrays.at("x").name();
+  }
+  return {std::move(c), std::move(inputs)};
+}
+
+Problem open_problem(const fs::path& path, const std::vector<std::string>& settings) {
+  if (!fs::is_directory(path)) return make_problem(load_case(path, settings), {});
+  const bool from_seed = fs::exists(path / "manifest.json") && check_manifest(path);
+  Arrays arrays;
+  for (const std::string name : input_names) {
+    if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
+  }
+  Case c = load_case(path, settings, Needs::inputs_given);
+  if (!from_seed && !arrays.contains("samples")) refuse("{}: has no samples.npy", path.string());
+  return make_problem(std::move(c), std::move(arrays));
+}
+
+}  // namespace sgdref

@@ -1,0 +1,156 @@
+#include "sgdref/theory/chain.hpp"
+
+#include "sgdref/random/chi_squared.hpp"
+#include "sgdref/sgd/step.hpp"
+
+namespace sgdref {
+namespace {
+
+// A 3r×r matrix with the same law as a standard normal N×r matrix, up to a rotation of all but its first `kept`
+// rows: those stay, and the rest become Bartlett's triangular factor of a Wishart matrix with N − kept degrees of
+// freedom.
+Matrix<double> reduced_normal(const Address& address, const Address& retry, double N, std::size_t kept,
+                              std::size_t r) {
+  std::vector<std::uint32_t> words(3 * r * r + r);
+  random_words(address, 0, words);
+  Matrix<double> Z(3 * r, r);
+  variates(Law::normal, {words.data(), Z.size()}, Z.data());
+  for (std::size_t j = 0; j < r; ++j) {
+    double& diagonal = Z(kept + j, j);
+    to_chi_squared(N - static_cast<double>(kept + j), {&diagonal, 1}, &words[Z.size() + j],
+                   {retry.seed, retry.stream, retry.row * r + j});
+    diagonal = std::sqrt(diagonal);
+    std::fill(&diagonal + 1, Z.column(j + 1), 0.0);
+  }
+  return Z;
+}
+
+// [M; C; 0] with CᵀC the Gram matrix of X's last 2r rows, by Cholesky's method.
+Matrix<double> reduced_frame(const Matrix<double>& X) {
+  const std::size_t r = X.columns();
+  Matrix<double> Y(3 * r, r);
+  for (std::size_t j = 0; j < r; ++j) {
+    std::copy_n(X.column(j), r, Y.column(j));
+    for (std::size_t i = 0; i <= j; ++i) {
+      const double rest = dot(2 * r, X.column(i) + r, X.column(j) + r) - dot(i, Y.column(i) + r, Y.column(j) + r);
+      Y(r + i, j) = i == j ? std::sqrt(std::max(rest, 0.0)) : Y(r + i, i) > 0 ? rest / Y(r + i, i) : 0;
+    }
+  }
+  return Y;
+}
+
+Matrix<double> start_frame(const Case& c, std::uint64_t seed) {
+  const std::size_t r = c.model.rank;
+  return reduced_frame(choose_start(c, Matrix<double>::identity(3 * r, r), [&](std::uint64_t attempt) {
+    return reduced_normal({seed, Stream::start, attempt}, {seed, Stream::resampling, attempt}, c.N(), r, r);
+  }));
+}
+
+}  // namespace
+
+bool has_chain(const Case& c) {
+  if (!c.model.gaussian() || c.dynamics.full_batch() || c.start.kind == Start::Kind::given) return false;
+  if (!c.model.slope && !c.model.tensor_theory) return false;
+  if (c.model.manifold == Manifold::stiefel)
+    return c.update.gradient == Gradient::riemannian && c.dimension >= 3 * c.model.rank;
+  const bool normalises = repairs(c.update.retraction) || c.update.retraction == Retraction::polar_tangent;
+  return normalises && c.update.gradient != Gradient::euclidean && c.update.batch == 1;
+}
+
+Matrix<double> chain_start(const Case& c, std::uint64_t seed) {
+  return rows_of(start_frame(c, seed), 0, c.model.rank);
+}
+
+SphereChains::SphereChains(Case c, std::vector<std::uint64_t> seeds)
+    : c_(std::move(c)),
+      seeds_(std::move(seeds)),
+      active_(seeds_.size(), true),
+      z_(block),
+      chi_(block),
+      s_(block),
+      e_(block),
+      path_(block) {
+  if (!has_chain(c_) || c_.model.manifold != Manifold::sphere || seeds_.size() > Lanes::count)
+    refuse("{}: has no overlap chain on the sphere", c_.name);
+  for (std::size_t lane = 0; lane < seeds_.size(); ++lane) m[lane] = chain_start(c_, seeds_[lane])[0];
+}
+
+void SphereChains::draw_block(std::size_t n) {
+  // A row of words holds, in turn: the χ²'s uniform and normal variates, z, and for index models s and e.
+  const std::size_t parts = c_.model.slope ? 5 : 3;
+  std::array<std::uint32_t, 5 * block> words;
+  std::array<double, 4 * block> values;
+  const bool all_normal = c_.model.laws.latent == Law::normal;
+  for (std::size_t lane = 0; lane < seeds_.size(); ++lane) {
+    if (!active_[lane]) continue;
+    random_words({seeds_[lane], Stream::chain, blocks_}, 0, {words.data(), parts * n});
+    variates(Law::normal, {&words[n], (all_normal ? parts - 1 : 3) * n}, values.data());
+    if (!all_normal) variates(c_.model.laws.latent, {&words[4 * n], n}, &values[3 * n]);
+    to_chi_squared(c_.N() - 2, {values.data(), n}, words.data(), {seeds_[lane], Stream::chain_retry, blocks_});
+    const std::array targets{chi_.data(), z_.data(), s_.data(), e_.data()};
+    for (std::size_t part = 0; part + 1 < parts; ++part) {
+#pragma GCC unroll 8
+      for (std::size_t t = 0; t < n; ++t) targets[part][t][lane] = values[part * n + t];
+    }
+  }
+  ++blocks_;
+}
+
+// With c = √(1 − m²), take the sample's components s along x and z along (θ − mx)/c. What is left of it only
+// lengthens the step, by a χ² with N − 2 degrees of freedom. Then m ← (m + cU_z)/√(1 + ‖U‖²).
+std::span<const Lanes> SphereChains::advance(std::size_t steps) {
+  draw_block(steps);
+  const Model& model = c_.model;
+  double orders = 0;
+  for (const SpikedNoise& tensor : model.tensors) orders += tensor.order;
+  simd::vectorised([&] {
+    const Lanes eta(c_.step_size);
+    const auto root = [](const Lanes& v) { return lanewise([](double a) { return std::sqrt(a < 0 ? 0 : a); }, v); };
+    for (std::size_t t = 0; t < steps; ++t) {
+      const Lanes c = root(Lanes(1.0) - m * m);
+      Lanes z = z_[t];
+      Lanes U;  // the update is U·z along (θ − mx)/c, and U·√χ² across
+      if (model.slope) {
+        Lanes s = s_[t];
+        if (model.shift) {
+          const Lanes kappa = model.shift(e_[t]);
+          s = s + kappa * m;
+          z = z + kappa * c;
+        }
+        U = -eta * model.slope.in<Lanes>()(s, model.label ? model.label(m * s + c * z, e_[t]) : Lanes());
+      } else {
+        // The noise of a tensor of order p has the variance p in every tangent direction.
+        for (const SpikedNoise& tensor : model.tensors) {
+          z = z + Lanes(tensor.snrs[0] * tensor.order / std::sqrt(orders)) * math::power(m, tensor.order - 1) * c;
+        }
+        U = Lanes(2 * std::sqrt(orders)) * eta;
+      }
+      path_[t] = m = (m + U * z * c) / root(Lanes(1.0) + U * U * (z * z + chi_[t]));
+    }
+  });
+  return {path_.data(), steps};
+}
+
+SpikeChain::SpikeChain(Case c, std::uint64_t seed)
+    : c_(std::move(c)), seed_(seed), V_(Matrix<double>::identity(3 * c_.model.rank, c_.model.rank)) {
+  if (!has_chain(c_) || c_.model.manifold != Manifold::stiefel)
+    refuse("{}: has no overlap chain on the Stiefel manifold", c_.name);
+  X_ = start_frame(c_, seed);
+}
+
+// The ordinary step, in the span of V, X and the noise. The signal keeps the true √N.
+void SpikeChain::step() {
+  const std::size_t r = c_.model.rank;
+  const SpikedNoise& tensor = c_.model.tensors[0];
+  const Matrix<double> Xi =
+      (1 / std::sqrt(static_cast<double>(c_.update.batch))) *
+      reduced_normal({seed_, Stream::chain, t_}, {seed_, Stream::chain_retry, t_}, c_.N(), 2 * r, r);
+  ++t_;
+  Matrix<double> U =
+      weigh_columns(tensor, Manifold::stiefel, gradient_in_law(tensor, std::sqrt(c_.N()), V_, X_, Xi));
+  to_update(Manifold::stiefel, Gradient::riemannian, X_, c_.step_size, U);
+  Stiefel::retract(c_.update.retraction, X_, U);
+  X_ = reduced_frame(X_);
+}
+
+}  // namespace sgdref

@@ -1,0 +1,55 @@
+// Overlap chains. With Gaussian data the overlap is itself a Markov chain, whose step costs the same at every N.
+// A chain has exactly the law of the full simulation, and not its path.
+#pragma once
+
+#include <span>
+
+#include "sgdref/sgd/case.hpp"
+
+namespace sgdref {
+
+bool has_chain(const Case& c);
+
+// M at the start, drawn with the law of the case's start at no cost in N.
+Matrix<double> chain_start(const Case& c, std::uint64_t seed);
+
+// On the sphere: up to sixteen runs side by side. A run depends on its seed alone.
+class SphereChains {
+ public:
+  static constexpr std::size_t block = 128;
+
+  SphereChains(Case c, std::vector<std::uint64_t> seeds);
+
+  // The overlaps after each of the next steps: `block` of them, or fewer if asked.
+  std::span<const Lanes> advance(std::size_t steps = block);
+  // Stops drawing for a run that is no longer needed.
+  void retire(std::size_t lane) { active_.at(lane) = false; }
+
+  Lanes m;
+
+ private:
+  void draw_block(std::size_t steps);
+
+  Case c_;
+  std::vector<std::uint64_t> seeds_;
+  std::vector<bool> active_;
+  std::uint64_t blocks_ = 0;
+  std::vector<Lanes> z_, chi_, s_, e_, path_;
+};
+
+// On the Stiefel manifold: one run, in R^(3r).
+class SpikeChain {
+ public:
+  SpikeChain(Case c, std::uint64_t seed);
+  void step();
+  [[nodiscard]] Matrix<double> M() const { return rows_of(X_, 0, c_.model.rank); }
+
+ private:
+  Case c_;
+  std::uint64_t seed_;
+  std::uint64_t t_ = 0;
+  Matrix<double> V_;
+  Matrix<double> X_;
+};
+
+}  // namespace sgdref

@@ -1,0 +1,43 @@
+#include "sgdref/theory/ode.hpp"
+
+#include <boost/numeric/odeint/stepper/generation/generation_controlled_runge_kutta.hpp>
+#include <boost/numeric/odeint/stepper/generation/generation_runge_kutta_dopri5.hpp>
+
+namespace sgdref {
+
+std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const Matrix<double>&)>& field,
+                                      const Matrix<double>& start, const std::vector<double>& times) {
+  namespace odeint = boost::numeric::odeint;
+  using Flat = std::vector<double>;
+  const auto shaped = [&](const Flat& flat) {
+    Matrix<double> M = start;
+    std::copy(flat.begin(), flat.end(), M.data());
+    return M;
+  };
+  const auto system = [&](const Flat& flat, Flat& derivative, double /*tau*/) {
+    const Matrix<double> D = field(shaped(flat));
+    derivative.assign(D.begin(), D.end());
+  };
+  auto stepper = odeint::make_controlled(1e-14, 1e-9, odeint::runge_kutta_dopri5<Flat>());
+  Flat state(start.begin(), start.end());
+  std::vector<Matrix<double>> solution;
+  double tau = 0;
+  double h = 1e-3 / (1 + norm(field(start)));
+  bool at_rest = false;
+  for (const double until : times) {
+    while (tau < until && !at_rest) {
+      const Matrix<double> before = shaped(state);
+      const bool last = h >= until - tau;
+      double attempt = last ? until - tau : h;
+      const bool accepted = stepper.try_step(system, state, tau, attempt) == odeint::success;
+      if (!last || !accepted) h = attempt;
+      if (last && accepted) tau = until;
+      // At a stable point the step is held down by stability alone, and a long time would take for ever.
+      at_rest = accepted && !last && tau > 1000 * h && norm(shaped(state) - before) < 1e-8 * norm(before);
+    }
+    solution.push_back(shaped(state));
+  }
+  return solution;
+}
+
+}  // namespace sgdref

@@ -1,0 +1,191 @@
+#include "sgdref/verify/diagnose.hpp"
+
+#include <bit>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/verify/mistakes.hpp"
+
+namespace sgdref {
+namespace {
+
+// A program fits if it makes the first bad step right, and no other probe wrong.
+bool fits(const Program& program, const Probes& probes) {
+  for (std::size_t k = 0; k < probes.size(); ++k) {
+    const auto& [t, x, y] = probes(k, program.c);
+    const Finding finding = try_check(program, t, x, y);
+    if (finding.fails() || (k == 0 && !finding.judged)) return false;
+  }
+  return true;
+}
+
+// The program with the step length that best explains one step, by Gauss–Newton; nothing if that does not pass.
+std::optional<Program> with_fitted_scale(Program program, const Transition& step) {
+  for (int iteration = 0; iteration < 30; ++iteration) {
+    const auto here = try_simulate(program, step.t, step.x);
+    const double scale = program.step_scale;
+    const double h = 1e-4 * scale;
+    program.step_scale += h;
+    const auto there = try_simulate(program, step.t, step.x);
+    if (!here || !there) return {};
+    const Matrix<double> tangent = there->x - here->x;
+    const double change = h * dot(tangent, step.y.x - here->x) / dot(tangent, tangent);
+    if (!std::isfinite(change)) return {};
+    // A long step turns ever more slowly, so an undamped change could overshoot without return.
+    program.step_scale =
+        scale + std::clamp(change, -std::max(0.75 * std::abs(scale), 0.25), std::max(3 * std::abs(scale), 0.25));
+    if (std::abs(change) < 1e-13 * std::abs(scale)) break;
+  }
+  program.step_slack = std::min(2 * try_check(program, step.t, step.x, step.y).resolution + 1e-13, 2e-3);
+  const Finding finding = try_check(program, step.t, step.x, step.y);
+  return finding.judged && !finding.fails() ? std::optional(program) : std::nullopt;
+}
+
+std::optional<double> common_scale(const Program& program, const Probes& probes) {
+  const auto fitted = with_fitted_scale(program, probes(0, program.c));
+  return fitted && fits(*fitted, probes) ? std::optional(fitted->step_scale) : std::nullopt;
+}
+
+std::optional<Diagnosis> norm_epsilon(Program program, const Probes& probes) {
+  const Matrix<double>& y = probes(0, program.c).y.x;
+  const double columns = static_cast<double>(y.columns()) * (program.radius_sqrt_n ? program.c.N() : 1);
+  const auto shortfall =
+      static_cast<double>(math::sqrt(columns / dot(rounded_to<Quad>(y), rounded_to<Quad>(y))) - 1);
+  if (!(shortfall > 0 && shortfall < 2e-3)) return {};
+  const auto& [t, x, same_y] = probes(0, program.c);
+  const double epsilon = shortfall * std::hypot(1, try_check(program, t, x, same_y).update);
+  program.norm_epsilon = 4 * epsilon;
+  // Rounding in a narrower format leaves norms on both sides of 1; an epsilon leaves them all short.
+  for (std::size_t k = 1; k < probes.size(); ++k) {
+    const Matrix<double>& other = probes(k, program.c).y.x;
+    if (dot(other, other) > columns) return {};
+  }
+  if (!fits(program, probes)) return {};
+  return Diagnosis{"norm-epsilon", fmt::format("matches if about {:.1e} is added to the norm (or twice that under "
+                                               "its root); ‖x + U‖ ≥ 1, so no guard is needed",
+                                               epsilon)};
+}
+
+// The longest significand among the entries.
+int stored_bits(const State& state) {
+  if (state.has_tail() && norm(state.tail[0]) != 0) return 113;
+  std::uint64_t bits = std::uint64_t{1} << 52;
+  for (const double value : state.x) bits |= std::bit_cast<std::uint64_t>(value);
+  return 53 - std::countr_zero(bits);
+}
+
+std::string nearest_format(int bits) {
+  return bits > 36 ? "double" : bits > 17 ? "float" : bits > 9 ? "tf32" : "bfloat16";
+}
+
+std::optional<Diagnosis> lower_precision(const Program& right, const Probes& probes) {
+  const auto with_bits = [&](int bits) {
+    Program program = right;
+    program.precision.storage = Format{bits, std::min(right.precision.storage.exponent_bits, 11)};
+    return program;
+  };
+  int stored = 0;
+  for (std::size_t k = 0; k < probes.size(); ++k) stored = std::max(stored, stored_bits(probes(k, right.c).y));
+  if (stored + 4 < right.precision.storage.digits && stored > 2) {
+    Program program = with_bits(stored);
+    program.precision.accumulator.digits = std::max(stored, 24);
+    if (fits(program, probes)) {
+      return Diagnosis{"lower-precision", fmt::format("every value has {0} significant bits at most, and the steps "
+                                                      "are right to that: {1} saved in a wider type. "
+                                                      "If that is meant, declare it: --precision {1}",
+                                                      stored, nearest_format(stored))};
+    }
+  }
+  // With fewer bits than this, most mistakes would fit.
+  int fitting = 10;
+  int failing = std::min(right.precision.storage.digits, 54);
+  if (failing <= fitting || !fits(with_bits(fitting), probes)) return {};
+  while (failing - fitting > 1) {
+    const int middle = (fitting + failing) / 2;
+    (fits(with_bits(middle), probes) ? fitting : failing) = middle;
+  }
+  // The bound is a worst case, some three bits above the errors that rounding really leaves.
+  const int used = fitting - 3;
+  return Diagnosis{
+      "lower-precision",
+      fmt::format("the steps are right to about {} bits, not {}: a product, a constant or an input passes through "
+                  "a narrower format, such as {}{}",
+                  used, right.precision.storage.digits, nearest_format(used),
+                  nearest_format(used) == "tf32" ? " (matrix products on a GPU use it by default)" : "")};
+}
+
+std::optional<Diagnosis> varying_scale(const Program& right, const Probes& probes) {
+  if (right.c.dimension < 4) return {};
+  std::vector<double> scales;
+  for (std::size_t k = 0; k < probes.size(); ++k) {
+    const Transition& step = probes(k, right.c);
+    const bool wrong = try_check(right, step.t, step.x, step.y).fails();
+    const auto fitted = wrong ? with_fitted_scale(right, step) : right;
+    if (!fitted) return {};
+    scales.push_back(fitted->step_scale);
+  }
+  const auto [least, most] = std::minmax_element(scales.begin(), scales.end());
+  return Diagnosis{"step-varies", fmt::format("each step has the right direction, but from {:.4g} to {:.4g} times "
+                                              "the right length: a schedule (give it as "
+                                              "step_size.npy), clipping, or a wrong loss, label or derivative",
+                                              *least, *most)};
+}
+
+}  // namespace
+
+std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
+  std::vector<Diagnosis> found;
+  const auto add = [&](const std::optional<Diagnosis>& d) {
+    if (d && std::none_of(found.begin(), found.end(), [&](const Diagnosis& f) { return f.id == d->id; }))
+      found.push_back(*d);
+  };
+  const Transition& first = probes(0, right.c);
+  const bool only_the_norm = try_check(right, first.t, first.x, first.y).right_direction;
+  for (const Mistake& mistake : known_mistakes(right)) {
+    const Program program = mistake.applied_to(right);
+    // A program that drops coordinates is not held to a norm, so it would fit any error of the norm.
+    if (only_the_norm && program.dropped.count != 0 && !program.dropped.from_norm) continue;
+    if (!fits(program, probes)) continue;
+    add(mistake.diagnosis);
+    if (program.step_scale != 1 && program.step_scale != 0) add(step_scale_diagnosis(program.step_scale));
+  }
+  // What follows has free parameters, so it is tried only while nothing exact fits.
+  if (found.empty()) add(norm_epsilon(right, probes));
+  if (!found.empty()) return found;
+  if (const auto scale = common_scale(right, probes)) {
+    add(step_scale_diagnosis(*scale));
+    // A step size that passed through float is a constant factor too.
+    if (std::abs(*scale - 1) < 0x1p-23)
+      found.insert(found.begin(), {"lower-precision", "matches if the step size is rounded to float"});
+    return found;
+  }
+  for (const Mistake& convention : other_conventions(right.c)) {
+    if (const auto scale = common_scale(convention.applied_to(right), probes)) {
+      const Diagnosis scaled = step_scale_diagnosis(*scale);
+      return {{convention.diagnosis.id, "together with the next: " + convention.diagnosis.message}, scaled};
+    }
+  }
+  add(lower_precision(right, probes));
+  add(varying_scale(right, probes));
+  return found;
+}
+
+Diagnosis diagnose_start(const Program& right, const Matrix<double>& start, const State& row) {
+  for (const Mistake& mistake : known_mistakes(right)) {
+    if (mistake.diagnosis.id == "radius" && !check_start(mistake.applied_to(right), start, row).fails())
+      return mistake.diagnosis;
+  }
+  for (const Format& format : {binary32, binary16, bfloat16}) {
+    if (stored_in(format, {start, {}}).x == row.x) {
+      return {"lower-precision",
+              fmt::format("row 0 is the start rounded to {0}. If the whole run is, declare it: --precision {0}",
+                          format.name())};
+    }
+  }
+  const bool stepped = !try_check(right, 1, {start, {}}, row).fails();
+  return {"wrong-start", stepped ? "row 0 is the state after step 1: save the start before the loop, and save "
+                                   "copies, since a state updated in place changes its earlier rows"
+                                 : "row 0 is not the start; begin from row 0 of x.npy, and save copies of a state "
+                                   "that is updated in place"};
+}
+
+}  // namespace sgdref

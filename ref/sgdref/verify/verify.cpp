@@ -1,0 +1,110 @@
+#include "sgdref/verify/verify.hpp"
+
+#include "sgdref/base/limits.hpp"
+#include "sgdref/verify/diagnose.hpp"
+#include "sgdref/verify/envelope.hpp"
+#include "sgdref/verify/stepwise.hpp"
+
+namespace sgdref {
+namespace {
+
+Precision precision_of(const Log& log, const VerifyOptions& options) {
+  const std::string& name = log.values.name();
+  if (!options.precision && !log.format) {
+    refuse("{}: {}", name,
+           log.values.type().kind == 'V'
+               ? "has NumPy's raw type V2; if it is bfloat16, declare it: --precision bfloat16+float, or bfloat16"
+               : "holds integers; a trajectory is saved in a float type");
+  }
+  const Precision precision = options.precision ? *options.precision : Precision(*log.format);
+  if (log.values.type().kind == 'V' && precision.storage.digits != bfloat16.digits) {
+    refuse("{}: has NumPy's raw type V2, which is read only as bfloat16, but the declared precision is {}", name,
+           precision.name());
+  }
+  if (log.text_digits != 0) {
+    // So many decimal digits tell any two values of the format apart. Shortest round-trip output may use one fewer.
+    const int needed = static_cast<int>(std::ceil(precision.storage.digits * std::log10(2.0))) + 1;
+    if (log.text_digits < needed - 1) {
+      refuse(
+          "{}: the numbers have at most {} significant digits, and {} needs {}; print more digits, or declare a "
+          "narrower --precision",
+          name, log.text_digits, precision.storage.name(), needed);
+    }
+  } else if (log.format && log.format->digits < precision.storage.digits) {
+    refuse(
+        "{}: holds {} values, which have too few digits for the declared {}; save the states in their own type{}",
+        name, log.format->name(), precision.storage.name(),
+        precision.storage.digits > 53 ? ", as text or as x and x_tail" : "");
+  }
+  return precision;
+}
+
+bool on_manifold(const Program& program, const Matrix<double>& X, bool radius_sqrt_n) {
+  const double tolerance = limits::start_defect +
+                           2 * static_cast<double>(X.columns()) * norm_tolerance(program.precision, program.c.N());
+  return norm(defect((radius_sqrt_n ? 1 / std::sqrt(program.c.N()) : 1.0) * X)) <= tolerance;
+}
+
+// The finding against row 0, where it is a state at step 0.
+Finding judge_first_row(const Program& program, const Inputs& inputs, const State& row, const std::string& name) {
+  if (inputs.start.size() != 0) {
+    // x.npy may come from a run in float or narrower, which was on the manifold only to its own rounding.
+    if (!on_manifold(program, inputs.start, false) && norm(defect(inputs.start)) > 0.25) {
+      refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", inputs.start_name,
+             norm(defect(inputs.start)));
+    }
+    return check_start(program, inputs.start, row);
+  }
+  if (!all_finite(row.x)) return Judge::of(program)->check(1, row, row);
+  if (!on_manifold(program, row.x, false) && !on_manifold(program, row.x, true)) {
+    refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", name, norm(defect(row.x)));
+  }
+  return {};
+}
+
+}  // namespace
+
+Verdict verify(const Problem& problem, const Log& given, const VerifyOptions& options, const Progress& progress) {
+  if (problem.c.shortcut)
+    refuse("{}: shortcut: it has a law and no path, so there is nothing to verify against; use the dense tensor",
+           problem.c.name);
+  Log log = given;
+  Program right{problem.c, problem.inputs, precision_of(log, options), options.radius_sqrt_n};
+  const Format& storage = right.precision.storage;
+  if (log.text_digits != 0 && storage.digits <= 53) {
+    log.tail.reset();
+    if (storage.digits < 53)
+      log.rounds_to = Format{storage.digits, storage.exponent_bits, Rounding::nearest, false, storage.finite};
+  }
+  if (log.holds == Log::Holds::overlaps || !Transitions(log).cover_the_log())
+    return judge_by_envelope(right, log, progress);
+
+  // The rule starts from the candidate's own states, and large ones should not be copied with each trial program.
+  right.inputs.start = {};
+  if (!right.c.model.label || right.c.dimension > 100'000) right.inputs.theta = {};
+  State first;
+  Finding start;
+  if (log.step_of(0) == 0) {
+    Log(log).read(0, right.c, first);
+    start = judge_first_row(right, problem.inputs, first, log.values.name());
+  }
+  if (!start.fails()) first = {};
+  const bool start_known = problem.inputs.start.size() != 0 && log.step_of(0) == 0;
+  Verdict verdict = judge_steps(right, Transitions(log), start_known, options.ratios, options.threads, progress);
+  if (!start.fails()) return verdict;
+
+  Verdict failed{.evidence = verdict.evidence, .precision = right.precision, .ratios = verdict.ratios};
+  fail_at(failed, right.c, 0, start);
+  if (!all_finite(first.x)) return failed;
+  const Diagnosis cause = diagnose_start(right, problem.inputs.start, first);
+  failed.manifold_distance = norm(defect(first.x));
+  failed.diagnosis = verdict.diagnosis;
+  // The steps' own account of the same cause says more.
+  if (failed.diagnosis.empty() || failed.diagnosis[0].id != cause.id) {
+    std::erase_if(failed.diagnosis, [&](const Diagnosis& d) { return d.id == cause.id; });
+    failed.diagnosis.insert(failed.diagnosis.begin(), cause);
+  }
+  return failed;
+}
+
+}  // namespace sgdref
