@@ -1,0 +1,111 @@
+// run, golden, verify and analyze.
+#include "front.hpp"
+#include "sgdref/io/case_file.hpp"
+
+namespace sgdref::cli {
+namespace {
+
+constexpr const char* precision_help =
+    "float, double, quad, half, bfloat16, tf32, e4m3, e5m2, pN, eXmY; storage+accumulator; options such as "
+    ":stochastic";
+
+void add_run(Front& front) {
+  struct Arguments {
+    std::string path, out, precision = "double";
+    bool samples = false, shortcut = false, force = false;
+  };
+  const auto a = std::make_shared<Arguments>();
+  CLI::App& sub =
+      front.command(front.app, "run", "One run: a summary, and with --out a run folder", true, [a, &front] {
+        const Precision precision = parse_precision(a->precision);
+        if (a->shortcut) front.settings.emplace_back("shortcut=true");
+        const Output output{a->out.empty() ? std::nullopt : std::optional<fs::path>(a->out), a->force};
+        return run_command(open_problem(a->path, front.settings), precision, output, a->samples, front.progress);
+      });
+  sub.add_option("CASE", a->path, "A case file, or a run folder whose inputs to use")->required();
+  sub.add_option("--precision", a->precision, precision_help)->capture_default_str();
+  auto* out = sub.add_option("--out", a->out, "The run folder to write")->type_name("DIR");
+  sub.add_flag("--samples", a->samples, "Write the samples too")->needs(out);
+  sub.add_flag("--force", a->force, "Replace an earlier run folder")->needs(out);
+  sub.add_flag("--shortcut", a->shortcut, "For normal tensors: the same law without the tensor, in O(Nr²) a step");
+}
+
+void add_golden(Front& front) {
+  struct Arguments {
+    std::string path, out, proof;
+    bool force = false;
+  };
+  const auto a = std::make_shared<Arguments>();
+  CLI::App& sub = front.command(front.app, "golden", "A run folder with the exact trajectory", true, [a, &front] {
+    const auto proof = a->proof.empty()
+                           ? std::nullopt
+                           : std::optional(a->proof == "interval" ? Proof::interval : Proof::agreement);
+    return golden_command(open_problem(a->path, front.settings), proof, {a->out, a->force}, front.progress);
+  });
+  sub.add_option("CASE", a->path, "A case file, or a run folder whose inputs to use")->required();
+  sub.add_option("--out", a->out, "The run folder to write")->type_name("DIR")->required();
+  sub.add_option("--proof", a->proof, "By default intervals, where they are affordable")
+      ->check(CLI::IsMember({"interval", "agreement"}));
+  sub.add_flag("--force", a->force, "Replace an earlier run folder");
+}
+
+void add_verify(Front& front) {
+  struct Arguments {
+    std::string folder, candidate, precision, radius, tail;
+    VerifyRequest request;
+  };
+  const auto a = std::make_shared<Arguments>();
+  CLI::App& sub =
+      front.command(front.app, "verify", "Judge a trajectory against a folder's inputs", true, [a, &front] {
+        if (!a->precision.empty()) a->request.options.precision = parse_precision(a->precision);
+        a->request.options.radius_sqrt_n = a->radius == "sqrt-n";
+        const Problem problem = a->request.law ? Problem{load_case(a->folder, front.settings), {}}
+                                               : open_problem(a->folder, front.settings);
+        SavedArrays saved = open_saved(a->candidate, problem.c, a->request.law);
+        if (!a->tail.empty()) saved.arrays.insert_or_assign("x_tail", open_npy(a->tail));
+        return verdict_result(verify_saved(problem, std::move(saved), a->request, front.progress), problem.c);
+      });
+  sub.add_option("DIR", a->folder, "A run folder, or a case file for the inputs of its seed")->required();
+  sub.add_option("CANDIDATE", a->candidate, "States or overlaps: .npy, .npz, a text table, or a run folder")
+      ->required();
+  sub.add_option("--precision", a->precision, std::string("By default the file's type. ") + precision_help);
+  sub.add_option("--radius", a->radius, "The radius of the candidate's sphere")
+      ->check(CLI::IsMember({"1", "sqrt-n"}));
+  sub.add_option("--tail", a->tail, "The x_tail.npy of a quad candidate")->type_name("FILE");
+  sub.add_option("--every", a->request.every, "The rows are K steps apart")
+      ->type_name("K")
+      ->check(CLI::Range(1.0, 0x1p53));
+  auto* law = sub.add_flag("--law", a->request.law, "The overlaps come from your own generator: test their law");
+  sub.add_option("--false-alarm", a->request.false_alarm_rate, "How often a right program may fail that test")
+      ->needs(law)
+      ->capture_default_str();
+  sub.add_flag("--ratios", a->request.options.ratios, "Report error over bound at each step");
+  sub.add_option("--threads", a->request.options.threads, "By default all cores")->check(CLI::Range(1, 4096));
+}
+
+void add_analyze(Front& front) {
+  struct Arguments {
+    std::string path;
+    std::vector<std::string> at;
+  };
+  const auto a = std::make_shared<Arguments>();
+  CLI::App& sub = front.command(
+      front.app, "analyze", "φ, Hermite coefficients, the exponent, usable step sizes", true,
+      [a, &front] { return analyze_command(load_case(a->path, front.settings, Needs::model_only), a->at); });
+  sub.add_option("CASE", a->path, "A case file; only its model is needed")->required();
+  sub.add_option("--at", a->at, "Overlaps at which to give φ")
+      ->type_name("M,M,…")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+}  // namespace
+
+void add_run_commands(Front& front) {
+  add_run(front);
+  add_golden(front);
+  add_verify(front);
+  add_analyze(front);
+}
+
+}  // namespace sgdref::cli

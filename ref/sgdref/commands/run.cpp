@@ -1,0 +1,136 @@
+// `run` and `golden`.
+#include <fmt/ranges.h>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/commands/commands.hpp"
+#include "sgdref/io/case_file.hpp"
+#include "sgdref/study/overlap_plot.hpp"
+#include "sgdref/study/report.hpp"
+#include "sgdref/theory/spikes.hpp"
+
+namespace sgdref {
+namespace {
+
+// Sends states to the output, and keeps the last one's overlaps and at most 400 others for a plot.
+class Recording {
+ public:
+  Recording(const Problem& problem, const Output& output, bool samples) : problem_(problem), sink_(output.sink) {
+    const Inputs& inputs = problem.inputs;
+    if (inputs.start.size() == 0 || inputs.theta.size() == 0)
+      refuse("{}: a run on these samples needs x.npy for its start, and theta.npy", problem.c.name);
+    if (output.folder)
+      sink_ = &folder_.emplace(*output.folder, output.replace, recorded_bytes(problem.c, true, samples));
+    if (sink_ != nullptr) record_ = record_states(problem.c, inputs, *sink_);
+  }
+
+  bool operator()(std::uint64_t t, const State& state) {
+    if (t == 0) steps = {}, overlaps_seen = {};
+    if (record_) record_(t, state);
+    if (t == 0 || t == problem_.c.steps ||
+        static_cast<double>(t) >= steps.back() + static_cast<double>(problem_.c.steps) / 400) {
+      steps.push_back(static_cast<double>(t));
+      overlaps_seen.push_back(overlaps(problem_.inputs.theta, state));
+    }
+    return true;
+  }
+
+  [[nodiscard]] ArraySink* sink() const { return sink_; }
+  std::optional<FolderWriter>& folder() { return folder_; }
+
+  std::vector<double> steps;
+  std::vector<Matrix<double>> overlaps_seen;
+
+ private:
+  const Problem& problem_;
+  ArraySink* sink_;
+  std::optional<FolderWriter> folder_;
+  Observer record_;
+};
+
+Result run_summary(const Case& c, const Recording& recording, const std::string& how) {
+  const Matrix<double>& M = recording.overlaps_seen.back();
+  Result result{{{"steps", c.steps},
+                 {"dimension", c.dimension},
+                 {"step_size", c.step_size},
+                 {"start_overlap", matrix_json(recording.overlaps_seen[0], c.model.manifold)},
+                 {"overlap", matrix_json(M, c.model.manifold)}},
+                fmt::format("{}, N = {}: {} steps of η = {:.6g}, {}\n", c.model.kind, c.dimension, c.steps,
+                            c.step_size, how)};
+  if (c.model.manifold == Manifold::sphere) {
+    result.text +=
+        fmt::format("overlap: {:.6g} at the start, {:.6g} at the end\n", recording.overlaps_seen[0][0], M[0]);
+    return result;
+  }
+  result.text += "overlaps at the end (rows are spikes):\n";
+  for (std::size_t i = 0; i < M.rows(); ++i)
+    result.text += fmt::format("  {:9.5f}\n", fmt::join(rows_of(M, i, 1), " "));
+  const Recovery found = recovery(M);
+  result.json["recovery"] = found.word();
+  result.json["recovered_directions"] = found.directions;
+  result.text += fmt::format("recovery: {} ({} of {} directions at {} or more)", found.word(), found.directions,
+                             M.rows(), recovery_threshold);
+  for (std::size_t j = 0; j < M.rows(); ++j) {
+    const auto& spike = found.spike_of_column[j];
+    result.json["permutation"].push_back(spike ? Json(*spike) : Json());
+    if (spike) result.text += fmt::format("; x{} found v{}", j + 1, *spike + 1);
+  }
+  result.text += '\n';
+  return result;
+}
+
+}  // namespace
+
+Result run_command(const Problem& problem, const Precision& precision, const Output& output, bool samples,
+                   const Progress& progress) {
+  Case c = problem.c;
+  // A folder without samples stands for those of its seed.
+  samples = samples || (output.folder && !problem.inputs.drawn);
+  if (samples && c.shortcut) refuse("{}: shortcut: it draws no tensors, so there are no samples to write", c.name);
+  Recording recording(problem, output, samples);
+  if (recording.sink() == nullptr) c.record_every = c.steps;
+  run(c, problem.inputs, precision, std::ref(recording), progress);
+
+  Result result = run_summary(c, recording, "in " + precision.name());
+  result.json["precision"] = precision.name();
+  result.json["method"] = c.shortcut ? "shortcut" : "full";
+  if (c.shortcut)
+    result.text += "by the exact shortcut: this run shares the law of the dense tensor's, not its path\n";
+  if (recording.sink() != nullptr) record_inputs(c, problem.inputs, samples, *recording.sink(), progress);
+  if (auto& folder = recording.folder()) {
+    Report page("sgdref run", result.text.substr(0, result.text.find('\n')));
+    page.plot(overlap_plot(c, recording.steps, recording.overlaps_seen));
+    page.verbatim(result.text + "\n" + json_text(*c.json));
+    write_file(folder->path_of("report.html"), page.html());
+    result.warning = page.problem();
+    folder->commit(c, {{"kind", "run"}, {"precision", precision.name()}, {"proof", nullptr}});
+    result.text += fmt::format("wrote {}\n", output.folder->string());
+  }
+  return result;
+}
+
+Result golden_command(const Problem& problem, std::optional<Proof> proof, const Output& output,
+                      const Progress& progress) {
+  const Case& c = problem.c;
+  Recording recording(problem, output, true);
+  const Settled settled = exact_run(c, problem.inputs, std::ref(recording), proof, progress);
+  const Json facts{{"kind", "golden"},
+                   {"proof", proof_names.at(static_cast<std::size_t>(settled.proof))},
+                   {"bits", settled.bits}};
+
+  Result result = run_summary(c, recording, "exactly");
+  result.json.update(facts);
+  result.text += settled.proof == Proof::interval
+                     ? fmt::format("proof: interval. Every stored digit is proved, at {} bits\n", settled.bits)
+                     : fmt::format(
+                           "proof: agreement. Runs at {} and {} bits agree in every stored digit, which is "
+                           "evidence and not proof\n",
+                           settled.bits - 64, settled.bits);
+  if (recording.sink() != nullptr) record_inputs(c, problem.inputs, true, *recording.sink(), progress);
+  if (auto& folder = recording.folder()) {
+    folder->commit(c, facts);
+    result.text += fmt::format("wrote {}\n", output.folder->string());
+  }
+  return result;
+}
+
+}  // namespace sgdref

@@ -1,0 +1,40 @@
+// Plots, drawn by gnuplot.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sgdref {
+
+struct Series {
+  enum class Style { line, dashed, points };
+
+  std::string label;  // empty for none
+  Style style = Style::line;
+  int colour = 0;
+  std::vector<double> x, y;
+  std::vector<double> low, high;  // error bars, for points
+
+  void add(double at, double value) {
+    x.push_back(at);
+    y.push_back(value);
+  }
+};
+
+struct Plot {
+  std::string title, x_label, y_label;
+  bool log_x = false;
+  bool log_y = false;
+  std::vector<Series> series;
+};
+
+// The SVG, or why there is none.
+struct Drawing {
+  std::string svg;
+  std::string problem;
+};
+
+Drawing draw_plot(const Plot& plot);
+
+}  // namespace sgdref
