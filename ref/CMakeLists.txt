@@ -20,3 +20,5 @@ target_compile_definitions(sgdref-cli PRIVATE SGDREF_VERSION="${PROJECT_VERSION}
 # The front holds no arithmetic, and CLI11 takes long to optimise.
 target_compile_options(sgdref-cli PRIVATE -O0)
 target_link_libraries(sgdref-cli PRIVATE sgdref sgdref::cli11)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/sgdref")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/data/golden" "${PROJECT_BINARY_DIR}/share/sgdref/golden" SYMBOLIC)

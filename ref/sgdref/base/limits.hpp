@@ -22,6 +22,7 @@ inline constexpr std::uint64_t dimension = 1'000'000'000'000;  // reached only b
 inline constexpr std::uint64_t steps = std::uint64_t{1} << 53;
 inline constexpr std::uint64_t batch = 1'000'000;
 inline constexpr double sample_entries = 0x1p27;
+inline constexpr std::uint64_t sweep_runs = 1'000'000;
 inline constexpr int degree = 32;
 inline constexpr int tensor_order = 32;
 inline constexpr std::size_t spikes = 256;

@@ -169,18 +169,21 @@ void set_field(Json& json, const std::string& dotted_key, const Json& value) {
   *place = value;
 }
 
+Json setting_value(const std::string& text, const std::string& name) {
+  if (text.starts_with('{') || text.starts_with('[') || Json::accept(text)) return parse_json(text, name);
+  // ".5" and "+1" are numbers to people, though not to JSON.
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  return !text.empty() && *end == '\0' && std::isfinite(number) ? Json(number) : Json(text);
+}
+
 void apply_settings(Json& json, const std::vector<std::string>& settings) {
   for (const std::string& setting : settings) {
     const std::size_t equals = setting.find('=');
     if (equals == std::string::npos || equals == 0) refuse("--set {:.60}: write key=value", setting);
     if (!json.is_object()) return;  // parse_case names the cause
-    const std::string value = setting.substr(equals + 1);
-    // A bare word is a string, so that the shell needs no quotes. ".5" is a number to people, though not to JSON.
-    const std::string text = value.starts_with('.') ? "0" + value : value;
-    const bool structured = text.starts_with('{') || text.starts_with('[');
-    set_field(
-        json, setting.substr(0, equals),
-        structured || Json::accept(text) ? parse_json(text, "--set " + setting.substr(0, equals)) : Json(value));
+    const std::string key = setting.substr(0, equals);
+    set_field(json, key, setting_value(setting.substr(equals + 1), "--set " + key));
   }
 }
 

@@ -21,6 +21,8 @@ Case load_case(const std::filesystem::path& path, const std::vector<std::string>
 
 // Sets one field. Setting one of two alternatives, such as `delta` and `step_size`, removes the other.
 void set_field(Json& json, const std::string& dotted_key, const Json& value);
+// A value as it is typed on a command line: JSON, or a bare word for a string.
+Json setting_value(const std::string& text, const std::string& name);
 void apply_settings(Json& json, const std::vector<std::string>& settings);
 
 // A number for 1×1 matrices on the sphere, else a list of rows.

@@ -20,6 +20,11 @@ struct Series {
     x.push_back(at);
     y.push_back(value);
   }
+  void add(double at, double value, double from, double to) {
+    add(at, value);
+    low.push_back(from);
+    high.push_back(to);
+  }
 };
 
 struct Plot {

@@ -1,0 +1,178 @@
+#include "sgdref/commands/catalogue.hpp"
+
+#include <fnmatch.h>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+#include "sgdref/base/parallel.hpp"
+#include "sgdref/io/case_file.hpp"
+#include "sgdref/io/process.hpp"
+#include "sgdref/study/report.hpp"
+
+namespace sgdref {
+namespace {
+
+// Each has a name, what it catches, and its case.
+Json catalogue_entries(const Catalogue& catalogue) {
+  const fs::path file = catalogue.folder / "catalogue.json";
+  const Json index = read_json(file);
+  Json entries = Json::array();
+  std::vector<bool> used(catalogue.only.size());
+  for (const Field& entry : Field(index, file.string()).list(10'000)) {
+    const std::string name = entry["name"].text();
+    if (name.empty() || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+      entry["name"].refuse("takes lower-case letters, digits and '-'");
+    bool chosen = catalogue.only.empty();
+    for (std::size_t k = 0; k < used.size(); ++k) {
+      if (fnmatch(catalogue.only[k].c_str(), name.c_str(), 0) == 0) chosen = used[k] = true;
+    }
+    if (chosen)
+      entries.push_back({{"name", name},
+                         {"catches", entry["catches"].text()},
+                         {"case", entry["case"].json()},
+                         {"folder", (catalogue.folder / name).string()}});
+  }
+  for (std::size_t k = 0; k < used.size(); ++k) {
+    if (!used[k])
+      refuse("--only {:.60}: matches no case; `sgdref catalogue list` shows the names", catalogue.only[k]);
+  }
+  return entries;
+}
+
+std::string last_words(const fs::path& log) {
+  const File file(log);
+  std::string text(std::min<std::uint64_t>(file.size(), 300), '\0');
+  file.read(file.size() - text.size(), text);
+  text.erase(text.find_last_not_of(" \r\n") + 1);
+  text.erase(0, text.rfind('\n') + 1);
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text.empty() ? "" : ": " + text;
+}
+
+Json examine(const Json& entry, const Examination& examination, const Progress& progress) {
+  const fs::path folder = entry["folder"].get<std::string>();
+  const Problem problem = open_problem(folder);
+  // The program gets a copy, so that it cannot damage the catalogue.
+  const ScratchFolder scratch;
+  fs::copy(folder, scratch / "case");
+  std::vector<std::string> arguments = examination.program;
+  arguments.insert(arguments.end(), {(scratch / "case").string(), (scratch / "x.npy").string()});
+  const Ending ending = run_process(arguments, scratch / "log", examination.timeout, progress);
+  if (ending.how == Ending::How::not_started) refuse("{}: {}", arguments[0], ending.text());
+
+  Verdict verdict{.outcome = Verdict::Outcome::fail};
+  if (!ending.well()) {
+    verdict.reason = fmt::format("the program {}{}", ending.text(), last_words(scratch / "log"));
+  } else if (!fs::exists(scratch / "x.npy")) {
+    verdict.reason = "the program wrote nothing to the path that it was given";
+  } else {
+    try {
+      // Without its suffix the file is read by its content, which may be text or an archive.
+      fs::rename(scratch / "x.npy", scratch / "output");
+      verdict = verify_saved(problem, open_saved(scratch / "output", problem.c), {examination.options}, progress);
+    } catch (const InputError& cause) {
+      verdict.reason = cause.what();
+    }
+  }
+  Json json{{"name", entry["name"]}, {"catches", entry["catches"]}};
+  json.update(verdict_json(verdict, problem.c));
+  if (ending.how == Ending::How::exited && ending.code == skip_status)
+    json.update({{"verdict", "skipped"}, {"reason", "the program does not implement this case"}});
+  return json;
+}
+
+std::string junit_xml(const Json& cases, const Json& counts) {
+  const int failures = counts["fail"].get<int>() + counts["undecided"].get<int>();
+  std::string xml = fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"sgdref\" tests=\"{}\" "
+      "failures=\"{}\" errors=\"0\" skipped=\"{}\">\n",
+      cases.size(), failures, counts["skipped"].get<int>());
+  for (const Json& one : Json::parse(json_text(cases))) {  // by way of JSON text, which mends bad UTF-8
+    const auto text = [](const Json& value) { return escape_markup(value.get<std::string>()); };
+    xml += fmt::format(R"(<testcase classname="sgdref.catalogue" name="{}">)", text(one["name"]));
+    if (one["verdict"] == "skipped") {
+      xml += fmt::format(R"(<skipped message="{}"/>)", text(one["reason"]));
+    } else if (one["verdict"] != "pass") {
+      xml += fmt::format(R"(<failure type="{}" message="{}">)", text(one["verdict"]), text(one["reason"]));
+      for (const Json& d : one["diagnosis"]) xml += fmt::format("{}: {}\n", text(d["id"]), text(d["message"]));
+      xml += "</failure>";
+    }
+    xml += "</testcase>\n";
+  }
+  return xml + "</testsuite>\n</testsuites>\n";
+}
+
+}  // namespace
+
+Result list_catalogue(const Catalogue& catalogue) {
+  const Json entries = catalogue_entries(catalogue);
+  Grid table{{{"name", "N", "steps", "catches"}}};
+  for (const Json& entry : entries) {
+    const Case c = parse_case(entry["case"], entry["name"]);
+    table.rows.push_back({entry["name"], std::to_string(c.dimension), std::to_string(c.steps), entry["catches"]});
+  }
+  return {{{"cases", entries}}, table.text()};
+}
+
+Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bool replace,
+                          const Progress& progress) {
+  const Json entries = catalogue_entries({catalogue.folder, {}});
+  NewFolder out(target, replace, "catalogue.json");
+  const auto generate = [&](std::size_t k, std::size_t /*thread*/, const Progress& own) {
+    const std::string name = entries[k]["name"];
+    golden_command(make_problem(parse_case(entries[k]["case"], name), {}), Proof::interval, {out / name}, own);
+  };
+  parallel_for(entries.size(), 0, generate, progress);
+  write_file(out / "catalogue.json", read_file(catalogue.folder / "catalogue.json", limits::json_bytes));
+  out.commit();
+  return {{{"cases", entries.size()}},
+          fmt::format("wrote {} proved goldens in {}\n", entries.size(), target.string())};
+}
+
+Result judge_program(const Catalogue& catalogue, const Examination& examination, const Progress& progress) {
+  if (examination.program.empty()) refuse("name the program to judge, after --");
+  if (!(examination.timeout > 0)) refuse("--timeout: must be positive");
+  if (const auto& junit = examination.junit; junit && !fs::is_directory(fs::absolute(*junit).parent_path()))
+    refuse("{}: its folder does not exist", junit->string());
+  const Json entries = catalogue_entries(catalogue);
+  std::vector<Json> cases(entries.size());
+  Examination each = examination;
+  each.options.threads = 1;
+  const auto one_case = [&](std::size_t k, std::size_t /*thread*/, const Progress& own) {
+    cases[k] = examine(entries[k], each, own);
+  };
+  parallel_for(entries.size(), examination.options.threads, one_case, progress);
+
+  Json counts{{"pass", 0}, {"fail", 0}, {"undecided", 0}, {"skipped", 0}};
+  Grid table{{{"case", "verdict", "ratio", "detail"}}};
+  std::string advice;
+  for (const Json& one : cases) {
+    const std::string word = one["verdict"];
+    counts[word] = counts[word].get<int>() + 1;
+    std::string detail = word == "pass" ? "" : one["reason"].get<std::string>();
+    if (!one["diagnosis"].empty()) {
+      const std::string id = one["diagnosis"][0]["id"];
+      detail += fmt::format(" [{}]", id);
+      if (advice.find("[" + id + "]") == std::string::npos)
+        advice += fmt::format("[{}] {}\n", id, one["diagnosis"][0]["message"].get<std::string>());
+    }
+    table.rows.push_back({one["name"], word,
+                          one["worst_ratio"] == 0 ? "" : fmt::format("{:.2g}", one["worst_ratio"].get<double>()),
+                          detail});
+  }
+  // A skipped case is not a passed one.
+  const int status = counts["fail"] != 0 ? 1 : counts["pass"] == cases.size() ? 0 : 3;
+  if (examination.junit) write_file(*examination.junit, junit_xml(cases, counts));
+  return {{{"verdict", status == 0   ? "pass"
+                       : status == 1 ? "fail"
+                                     : "undecided"},
+           {"counts", counts},
+           {"cases", cases}},
+          fmt::format("{}{}{} passed, {} failed, {} undecided, {} skipped\n", table.text(), advice,
+                      counts["pass"].get<int>(), counts["fail"].get<int>(), counts["undecided"].get<int>(),
+                      counts["skipped"].get<int>()),
+          status};
+}
+
+}  // namespace sgdref

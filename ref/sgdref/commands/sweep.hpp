@@ -1,0 +1,13 @@
+// `sweep`.
+#pragma once
+
+#include "sgdref/commands/commands.hpp"
+#include "sgdref/study/sweep_plan.hpp"
+
+namespace sgdref {
+
+// Does the shard's runs that the folder lacks. Whichever process finds the sweep complete writes the results.
+Result sweep_command(const Sweep& sweep, const fs::path& folder, const Shard& shard = {}, std::size_t threads = 0,
+                     const Progress& progress = {});
+
+}  // namespace sgdref

@@ -1,0 +1,118 @@
+#include "sgdref/study/sweep_plan.hpp"
+
+#include <charconv>
+#include <set>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+#include "sgdref/io/case_file.hpp"
+#include "sgdref/theory/chain.hpp"
+
+namespace sgdref {
+namespace {
+
+void scale_field(Json& json, const std::string& key, double factor, const std::string& file) {
+  std::string path = "/" + key;
+  std::replace(path.begin(), path.end(), '.', '/');
+  const bool plain = key.find('~') == std::string::npos;
+  if (!plain || !json.contains(Json::json_pointer(path)) || key == "dimension" || key == "seed") {
+    refuse("--scale {:.60}: {} has no such number to scale; nested keys have dots, as in start.overlap", key, file);
+  }
+  Json& field = json[Json::json_pointer(path)];
+  const bool count = key == "steps" || key == "update.batch" || key == "dynamics.samples" || key == "record_every";
+  const auto scale = [&](Json& number) {
+    const double scaled = Field(number, file, key).number() * factor;
+    number = count ? std::ceil(scaled * (1 - 0x1p-50)) : scaled;
+  };
+  // A number iterates over itself, and a list over its entries.
+  for (Json& entry : field) {
+    for (Json& number : entry) scale(number);
+  }
+}
+
+std::optional<std::uint64_t> whole_number(std::string_view text) {
+  std::uint64_t value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  return parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<std::uint64_t> from_variable(const char* name) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? std::nullopt : whole_number(text);
+}
+
+}  // namespace
+
+Json Sweep::identity() const {
+  return {{"case", base}, {"dimensions", dimensions}, {"runs", runs}, {"until", until}, {"scale", scales},
+          {"vary", vary}, {"values", values},         {"full", full}};
+}
+
+std::vector<SweepPoint> sweep_points(const Sweep& sweep) {
+  const Case base = parse_case(sweep.base, sweep.name);
+  if (sweep.dimensions.empty()) refuse("--dimensions: the list is empty");
+  if (std::set(sweep.dimensions.begin(), sweep.dimensions.end()).size() != sweep.dimensions.size())
+    refuse("--dimensions: a dimension is given twice");
+  if (!sweep.vary.empty() && sweep.values.empty()) refuse("--vary {}: the list is empty", sweep.vary);
+  if (sweep.vary == "dimension") refuse("--vary dimension: use --dimensions");
+  if (!(sweep.until > 0 && sweep.until < 1))
+    refuse("--until: must lie strictly between 0 and 1, not {}", sweep.until);
+  const std::size_t groups = std::max<std::size_t>(sweep.values.size(), 1);
+  if (sweep.runs == 0) refuse("--runs: must be at least 1");
+  if (sweep.runs > limits::sweep_runs / groups / sweep.dimensions.size())
+    refuse("--runs: the limit is {} runs in all", limits::sweep_runs);
+
+  std::vector<SweepPoint> points;
+  for (std::size_t group = 0; group < groups; ++group) {
+    for (const std::uint64_t N : sweep.dimensions) {
+      Json json = sweep.base;
+      std::string value;
+      if (!sweep.vary.empty()) {
+        set_field(json, sweep.vary, sweep.values[group]);
+        value =
+            sweep.values[group].is_string() ? sweep.values[group].get<std::string>() : sweep.values[group].dump();
+      }
+      json["dimension"] = N;
+      if (N < 2) refuse("--dimensions: {} is below 2", N);
+      for (const auto& [key, exponent] : sweep.scales)
+        scale_field(json, key, std::pow(static_cast<double>(N) / base.N(), exponent), sweep.name);
+      const Case c = parse_case(json, fmt::format("{} (at N = {})", sweep.name, N));
+      points.push_back({c, value, !sweep.full && has_chain(c)});
+      if (!points.back().by_chain) require_room(c, sizeof(double));
+    }
+  }
+  return points;
+}
+
+Shard Shard::parse(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  const auto index = whole_number(std::string_view(text).substr(0, slash));
+  const auto count = whole_number(std::string_view(text).substr(slash + 1));
+  if (slash == std::string::npos || !index || !count || *count == 0 || *index > *count)
+    refuse("--shard {:.40}: write K/N, with K from 0 to N − 1 or from 1 to N", text);
+  return {*index % *count, *count};
+}
+
+Shard Shard::from_environment() {
+  Shard shard;
+  if (const auto task = from_variable("SLURM_ARRAY_TASK_ID"), count = from_variable("SLURM_ARRAY_TASK_COUNT");
+      task && count) {
+    const std::uint64_t stride = std::max<std::uint64_t>(from_variable("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
+    shard = {(*task - from_variable("SLURM_ARRAY_TASK_MIN").value_or(0)) / stride, *count};
+  }
+  // The ranks of one array task share its runs.
+  constexpr std::array<std::array<const char*, 2>, 3> launchers{{{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                                                 {"PMI_RANK", "PMI_SIZE"},
+                                                                 {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+  for (const auto& [rank_name, size_name] : launchers) {
+    if (const auto rank = from_variable(rank_name), size = from_variable(size_name); rank && size) {
+      shard = {shard.index * *size + *rank, shard.count * *size};
+      break;
+    }
+  }
+  if (shard.index >= shard.count)
+    refuse("the environment makes this process number {} of {}; give --shard K/N", shard.index, shard.count);
+  return shard;
+}
+
+}  // namespace sgdref

@@ -1,0 +1,45 @@
+// A sweep: which cases, and how many seeds of each.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "sgdref/sgd/case.hpp"
+
+namespace sgdref {
+
+struct Sweep {
+  Json base;                              // the case
+  std::string name;                       // of its file
+  std::vector<std::uint64_t> dimensions;  // by default the case's
+  std::uint64_t runs = 0;
+  double until = 0.5;
+  std::vector<std::pair<std::string, double>> scales;  // a field is multiplied by (N/the case's dimension)^exponent
+  std::string vary;                                    // one more field, which takes each of `values`
+  std::vector<Json> values;
+  bool full = false;  // never use a chain
+
+  // All that determines the results.
+  [[nodiscard]] Json identity() const;
+};
+
+struct SweepPoint {
+  Case c;
+  std::string value;  // of the varied field
+  bool by_chain = false;
+};
+
+// For each value, each dimension. Run k of a point has the case's seed plus k.
+std::vector<SweepPoint> sweep_points(const Sweep& sweep);
+
+// Process `index` of `count` takes the runs whose number leaves that remainder.
+struct Shard {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+
+  // "K/N", where K may count from 0 or from 1.
+  static Shard parse(const std::string& text);
+  // From the variables of mpirun or Slurm.
+  static Shard from_environment();
+};
+
+}  // namespace sgdref

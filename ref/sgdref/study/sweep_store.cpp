@@ -1,0 +1,75 @@
+#include "sgdref/study/sweep_store.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <random>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+
+namespace sgdref {
+
+SweepStore::SweepStore(fs::path folder, const Json& identity, std::uint64_t total)
+    : folder_(std::move(folder)), total_(total) {
+  if (folder_.empty()) refuse("--out: the name is empty");
+  if (fs::exists(folder_) && !fs::is_directory(folder_)) refuse("{}: exists and is not a folder", folder_.string());
+  // Other ranks may be starting too. Each writes sweep.json first, under a hidden name, so look for it last.
+  const bool used = fs::exists(folder_) &&
+                    std::any_of(fs::directory_iterator(folder_), {},
+                                [](const fs::path& entry) { return !entry.filename().string().starts_with('.'); });
+  const fs::path file = folder_ / "sweep.json";
+  if (!fs::exists(file)) {
+    if (used) refuse("{}: holds files, and no sweep; choose another folder", folder_.string());
+    fs::create_directories(folder_);
+    write_file(file, json_text({{"format", sweep_format}, {"sweep", identity}}));
+  }
+  const Json json = read_json(file);
+  const Field stored(json, file.string());
+  if (stored["format"].integer(1, limits::steps) > sweep_format)
+    stored["format"].refuse("is newer than this sgdref reads; upgrade it");
+  for (const auto& item : identity.items()) {
+    // The order of a case's keys does not matter.
+    if (nlohmann::json::parse(stored["sweep"][item.key()].json().dump()) !=
+        nlohmann::json::parse(item.value().dump())) {
+      refuse("{}: holds a different sweep: its '{}' is {:.200}; choose another folder", folder_.string(),
+             item.key(), json["sweep"][item.key()].dump());
+    }
+  }
+  fs::create_directories(folder_ / "runs");
+}
+
+std::vector<std::optional<Hit>> SweepStore::finished() const {
+  std::vector<std::optional<Hit>> hits(total_);
+  for (const fs::path& path : fs::directory_iterator(folder_ / "runs")) {
+    if (path.extension() != ".jsonl") continue;
+    std::ifstream journal(path);
+    if (!journal) refuse("{}: cannot be read", path.string());
+    std::string line;
+    // A last line without its end was cut by a kill, or is being written.
+    for (std::size_t number = 1; std::getline(journal, line) && !journal.eof(); ++number) {
+      const std::string place = fmt::format("{}: line {}", path.string(), number);
+      const Json json = parse_json(line, place);
+      const Field run(json, place);
+      hits[run["number"].integer(0, total_ - 1)] = {
+          static_cast<Hit::Status>(run["status"].index_in({Hit::status_names.begin(), Hit::status_names.end()})),
+          run["steps"].integer(0, limits::steps), run["overlap"].number()};
+    }
+  }
+  return hits;
+}
+
+void SweepStore::add(std::uint64_t number, const Hit& hit) {
+  const Json run{{"number", number},
+                 {"status", Hit::status_names.at(static_cast<std::size_t>(hit.status))},
+                 {"steps", hit.steps},
+                 {"overlap", hit.overlap}};
+  const std::lock_guard lock(mutex_);
+  if (!journal_.is_open()) {
+    std::random_device entropy;
+    journal_.open(folder_ / "runs" / fmt::format("{:08x}{:08x}.jsonl", entropy(), entropy()));
+  }
+  if (!(journal_ << run.dump() + '\n' << std::flush))
+    refuse("{}: cannot be written: is the disk full?", (folder_ / "runs").string());
+}
+
+}  // namespace sgdref
