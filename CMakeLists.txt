@@ -12,7 +12,8 @@ endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-include(GNUInstallDirs)
+# An installed command or module finds the libraries that it was built with, such as a conda environment's.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(cmake/dependencies.cmake)
 
 # Sources are compiled in groups, one for each directory, because most of the time goes into parsing headers.
@@ -28,7 +29,12 @@ function(sgdref_sources target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${SGDREF_WERROR}>:-Werror>)
 endfunction()
 
+set(SGDREF_CATALOGUE "${PROJECT_SOURCE_DIR}/data/golden" CACHE INTERNAL "")
 add_subdirectory(ref)
+if(SGDREF_PYTHON)
+  add_subdirectory(ref/python)
+endif()
+include(cmake/install.cmake)
 if(SGDREF_TESTS)
   enable_testing()
   add_subdirectory(tests)

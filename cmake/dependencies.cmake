@@ -28,7 +28,6 @@ sgdref_find(deflate libdeflate.h deflate libdeflate-dev)
 sgdref_find(json nlohmann/json.hpp "" nlohmann-json3-dev)
 sgdref_find(boost boost/math/quadrature/gauss.hpp "" libboost-dev)
 if(NOT sgdref_installed)
-  sgdref_find(random123 Random123/philox.h "" librandom123-dev)
   sgdref_find(cli11 CLI/CLI.hpp "" libcli11-dev)
 endif()
 

@@ -4,18 +4,18 @@ set(layers base scalar linalg special random model sgd theory io verify study co
 list(TRANSFORM layers PREPEND sgdref/)
 sgdref_sources(sgdref ${layers})
 target_include_directories(sgdref PUBLIC
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:include>)
 target_compile_features(sgdref PUBLIC cxx_std_20)
 # Contraction would make the bits depend on the CPU, in a user's plug-in too. The other two change no result:
 # they let loops with square roots and choices vectorise.
 target_compile_options(sgdref PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-math-errno -fno-trapping-math>)
 target_link_libraries(sgdref
   PUBLIC sgdref::mpfi sgdref::mpfr sgdref::gmp sgdref::fmt sgdref::json sgdref::boost Threads::Threads
-  PRIVATE sgdref::zip sgdref::deflate $<BUILD_INTERFACE:sgdref::random123>)
+  PRIVATE sgdref::zip sgdref::deflate)
 
 add_executable(sgdref-cli)
 sgdref_sources(sgdref-cli cli)
-set_target_properties(sgdref-cli PROPERTIES OUTPUT_NAME sgdref)
+set_target_properties(sgdref-cli PROPERTIES OUTPUT_NAME sgdref EXPORT_NAME cli)
 target_compile_definitions(sgdref-cli PRIVATE SGDREF_VERSION="${PROJECT_VERSION}")
 # The front holds no arithmetic, and CLI11 takes long to optimise.
 target_compile_options(sgdref-cli PRIVATE -O0)

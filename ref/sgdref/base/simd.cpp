@@ -19,20 +19,15 @@ Width widest() {
   return Width::baseline;
 }
 
-Width choose() {
+}  // namespace
+
+Width choose_width() {
   const char* asked = std::getenv("SGDREF_SIMD");
   if (asked == nullptr) return widest();
   for (const Width candidate : {Width::baseline, Width::avx2, Width::avx512}) {
     if (name(candidate) == asked) return std::min(candidate, widest());
   }
   refuse("SGDREF_SIMD: '{}' is none of baseline, avx2, avx512", asked);
-}
-
-}  // namespace
-
-Width width() {
-  static const Width chosen = choose();
-  return chosen;
 }
 
 std::string_view name(Width width) {

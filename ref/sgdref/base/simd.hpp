@@ -15,7 +15,11 @@ namespace sgdref::simd {
 enum class Width { baseline, avx2, avx512 };
 
 // The widest that the CPU has, or a narrower one named by the environment variable SGDREF_SIMD.
-Width width();
+Width choose_width();
+inline Width width() {
+  static const Width chosen = choose_width();
+  return chosen;
+}
 std::string_view name(Width width);
 
 #ifdef __x86_64__

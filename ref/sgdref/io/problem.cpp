@@ -149,10 +149,10 @@ Problem make_problem(Case c, Arrays arrays) {
   return {std::move(c), std::move(inputs)};
 }
 
-Problem open_problem(const fs::path& path, const std::vector<std::string>& settings) {
-  if (!fs::is_directory(path)) return make_problem(load_case(path, settings), {});
+Problem open_problem(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays) {
+  if (!fs::is_directory(path))
+    return make_problem(load_case(path, settings, Needs::inputs_given), std::move(arrays));
   const bool from_seed = fs::exists(path / "manifest.json") && check_manifest(path);
-  Arrays arrays;
   for (const std::string name : input_names) {
     if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
   }

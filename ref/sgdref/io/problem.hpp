@@ -21,7 +21,8 @@ using Arrays = std::map<std::string, Array>;
 Problem make_problem(Case c, Arrays arrays);
 
 // A run folder, whose format and checksums are checked; or a case file, with the inputs of its seed.
-Problem open_problem(const fs::path& path, const std::vector<std::string>& settings = {});
+// Any of `arrays` stands in for the folder's file of that name.
+Problem open_problem(const fs::path& path, const std::vector<std::string>& settings = {}, Arrays arrays = {});
 
 // Row `row` of an array of N×r matrices.
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out);

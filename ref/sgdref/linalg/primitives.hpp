@@ -90,9 +90,11 @@ S sum_of_products(std::size_t n, const A& a, const B& b) {
       for (std::size_t j = 0; j < sum_lanes; ++j) lanes[j].add(a(i + j), b(i + j));
     }
     for (std::size_t j = 0; i + j < n; ++j) lanes[j].add(a(i + j), b(i + j));
-    for (std::size_t half = sum_lanes / 2; half > 0; half /= 2) {
-      for (std::size_t j = 0; j < half && j + half < n; ++j) lanes[j].merge(lanes[j + half]);
-    }
+    // Empty lanes add nothing. Slow scalars skip them; fast ones are faster without the test.
+    const auto fold = [&](std::size_t half) {
+      for (std::size_t j = 0; j < half && (vectorises<S> || j + half < n); ++j) lanes[j].merge(lanes[j + half]);
+    };
+    fold(8), fold(4), fold(2), fold(1);
     return lanes[0].result(n);
   };
   if constexpr (vectorises<S>) {

@@ -44,8 +44,12 @@ void describe_samples(const M& m, Model& model) {
       a.assign([kappa = m.shift(e)](double z, double v) { return to_binary32(z + kappa * v); }, a, theta);
     if constexpr (Labelled<M>) sample.label = to_binary32(m.label(dot(a, theta), e));
   };
-  model.slope = decltype(model.slope)::from([m](const auto& s, const auto& y) { return m.slope(s, y); });
-  if constexpr (Labelled<M>) model.label = [m](const Lanes& t, const Lanes& e) { return m.label(t, e); };
+  model.slope = decltype(model.slope)::from([m]<class S>(const S& s, const S& y) -> S {
+    if constexpr (std::is_same_v<S, Lanes>) return simd::vectorised([&] { return m.slope(s, y); });
+    return m.slope(s, y);
+  });
+  if constexpr (Labelled<M>)
+    model.label = [m](const Lanes& t, const Lanes& e) { return simd::vectorised([&] { return m.label(t, e); }); };
   if constexpr (Shifted<M>) model.shift = [m](const Lanes& e) { return m.shift(e); };
 }
 

@@ -1,17 +1,20 @@
-// Wichura's algorithm AS241 (Applied Statistics 37, 1988) in double, and MPFR where that lands too near a midpoint
-// of binary32. So the last bits of the approximation decide nothing, and it may use fused operations.
-// tests/long/normal_scan.cpp shows for each of the 2³² words that the result is the defined one.
+// The variate is found by the first of three methods that leaves no doubt about its rounding: a table of cubics,
+// which serves all but one word in a thousand; Wichura's AS241 (Applied Statistics 37, 1988); and MPFR. So the last
+// bits of an approximation decide nothing. tests/long/normal_scan.cpp checks each of the 2³² words against the
+// definition.
 #include "sgdref/random/normal.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
-#include <numbers>
 
 #include "sgdref/base/simd.hpp"
 #include "sgdref/scalar/real.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 namespace sgdref {
 namespace {
@@ -42,119 +45,129 @@ constexpr Coefficients tail_q{1.0,
                               5.47593808499534494600e-4,
                               1.05075007164441684324e-9};
 
-template <bool Fused>
-inline double estrin(const Coefficients& c, double t) {
-  const auto axpy = [](double a, double x, double y) { return Fused ? std::fma(a, x, y) : a * x + y; };
-  const double t2 = t * t;
-  return axpy(axpy(axpy(c[7], t, c[6]), t2, axpy(c[5], t, c[4])), t2 * t2,
-              axpy(axpy(c[3], t, c[2]), t2, axpy(c[1], t, c[0])));
+double horner(const Coefficients& c, double t) {
+  double sum = 0;
+  for (std::size_t k = c.size(); k-- > 0;) sum = sum * t + c[k];
+  return sum;
 }
 
-// (w + ½)/2³² − ½, exactly.
-inline double from_median(std::uint32_t w) { return (static_cast<std::int32_t>(w ^ 0x80000000U) + 0.5) * 0x1p-32; }
-
-// −log p for p = 2ᵉf with f in [√½, √2), from log f = 2 atanh t, t = (f − 1)/(f + 1).
-template <bool Fused>
-inline double minus_log(double p) {
-  const auto bits = std::bit_cast<std::uint64_t>(p);
-  const std::uint64_t biased =
-      (bits + (std::bit_cast<std::uint64_t>(1.0) - std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
-  const auto f = std::bit_cast<double>(bits - ((biased - 1023) << 52));
-  const double e = std::bit_cast<double>(biased | std::bit_cast<std::uint64_t>(0x1p52)) - (0x1p52 + 1023);
-  const double t = (f - 1) / (f + 1);
-  const double t2 = t * t;
-  constexpr Coefficients series{2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13, 2.0 / 15, 2.0 / 17, 2.0 / 19};
-  return -e * std::numbers::ln2 - (2 * t + t * t2 * (2.0 / 3 + t2 * estrin<Fused>(series, t2)));
+// −Φ⁻¹(p) for 2⁻³³ ≤ p ≤ ½, to a few parts in 10¹⁶.
+double wichura(double p) {
+  const double q = 0.5 - p;
+  if (q <= 0.425) return q * horner(centre_p, 0.180625 - q * q) / horner(centre_q, 0.180625 - q * q);
+  const double t = std::sqrt(-std::log(p)) - 1.6;
+  return horner(tail_p, t) / horner(tail_q, t);
 }
 
-// Whether z is within 128 of its own last places of a midpoint of binary32. The approximation errs by under 10.
-inline bool near_midpoint(double z) {
-  return ((std::bit_cast<std::uint64_t>(z) + 128 - (1U << 28)) & 0x1fffff00) == 0;
-}
+// A word and its complement have opposite variates.
+double folded(std::uint32_t w) { return std::min(w, ~w) + 0.5; }
+double with_sign(std::uint32_t w, double size) { return w >> 31 != 0 ? size : -size; }
 
-double settle(std::uint32_t w, double z) {
-  const auto below = static_cast<float>(z - 0x1p-40 * std::abs(z));
-  const auto above = static_cast<float>(z + 0x1p-40 * std::abs(z));
+[[gnu::noinline]] double careful_variate(std::uint32_t w) {
+  const double p = folded(w) * 0x1p-32;
+  const double z = wichura(p);
+  const auto below = static_cast<float>(z * (1 - 0x1p-44));
+  const auto above = static_cast<float>(z * (1 + 0x1p-44));
+  if (below == above) return with_sign(w, below);
   const auto scope = with_bits(128);
-  const Real twice_cdf = Real::of(mpfr_erfc, Real(-(double{below} + above) / 2) / math::sqrt(Real(2.0)));
-  return twice_cdf > Real(2 * from_median(w) + 1) ? below : above;
+  const Real twice_tail = Real::of(mpfr_erfc, Real((double{below} + above) / 2) / math::sqrt(Real(2.0)));
+  return with_sign(w, twice_tail > Real(2 * p) ? above : below);
 }
 
-constexpr std::size_t block = 1024;
-constexpr std::uint32_t tail_words = 322122547;  // 0.075 · 2³², on each side
+// The folded word v lies in one of 32 binades, each cut into 128 pieces; its exponent and leading bits name the
+// piece. On each, a cubic in v less the piece's start meets the quantile at four Chebyshev points.
+constexpr int offset_bits = 52 - 7;
+constexpr std::uint64_t first_piece = std::bit_cast<std::uint64_t>(0.5) >> offset_bits;
+constexpr double cubic_error = 0x1p-37;  // twice the largest, which the scan confirms
 
-// For each byte, the positions of its set bits, as eight 16-bit numbers.
-constexpr auto set_bits = [] {
-  std::array<std::array<std::uint64_t, 2>, 256> table{};
-  for (std::size_t byte = 0; byte < 256; ++byte) {
-    for (std::uint64_t bit = 0, k = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) == 0) continue;
-      table[byte][k / 4] |= bit << k % 4 * 16;
-      ++k;
+struct alignas(32) Cubic {
+  std::array<double, 4> c;
+};
+
+const Cubic* cubics() {
+  static const auto table = [] {
+    constexpr std::array<double, 4> nodes{0.0380602337443566, 0.3086582838174551, 0.6913417161825449,
+                                          0.9619397662556434};
+    std::vector<Cubic> pieces;
+    for (std::uint64_t piece = first_piece; piece < first_piece + 32 * 128; ++piece) {
+      const auto start = std::bit_cast<double>(piece << offset_bits);
+      const double width = std::bit_cast<double>((piece + 1) << offset_bits) - start;
+      std::array<double, 4> c{};
+      for (std::size_t i = 0; i < 4; ++i) c[i] = wichura((start + nodes[i] * width) * 0x1p-32);
+      // Divided differences, and then Newton's form multiplied out.
+      for (std::size_t k = 1; k < 4; ++k) {
+        for (std::size_t i = 3; i >= k; --i) c[i] = (c[i] - c[i - 1]) / ((nodes[i] - nodes[i - k]) * width);
+      }
+      for (std::size_t k = 3; k-- > 0;) {
+        for (std::size_t i = k; i < 3; ++i) c[i] -= nodes[k] * width * c[i + 1];
+      }
+      pieces.push_back({c});
+    }
+    return pieces;
+  }();
+  return table.data();
+}
+
+double tabled_variate(const Cubic* table, std::uint32_t w) {
+  const std::uint64_t piece = std::bit_cast<std::uint64_t>(folded(w)) >> offset_bits;
+  const double t = folded(w) - std::bit_cast<double>(piece << offset_bits);
+  const auto& c = table[piece - first_piece].c;
+  const double z = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
+  const auto below = static_cast<float>(z - cubic_error);
+  return below == static_cast<float>(z + cubic_error) ? with_sign(w, below) : careful_variate(w);
+}
+
+#ifdef __x86_64__
+// The same, four words at a time. Returns the number done.
+[[gnu::target("avx2,fma")]] std::size_t tabled_in_lanes(const Cubic* table, std::span<const std::uint32_t> words,
+                                                        double* out) {
+  constexpr std::size_t block = 256;
+  const std::size_t count = std::min(block, words.size() / 4 * 4);
+  alignas(32) std::array<double, block> offsets;
+  alignas(32) std::array<const double*, block> pieces;
+  const __m256i origin = _mm256_set1_epi64x(
+      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(table) - first_piece * sizeof(Cubic)));
+  for (std::size_t i = 0; i < count; i += 4) {
+    const __m128i w = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&words[i]));
+    const __m256d v = _mm256_cvtepi32_pd(w ^ _mm_srai_epi32(w, 31)) + 0.5;
+    const __m256i piece = _mm256_srli_epi64(_mm256_castpd_si256(v), offset_bits);
+    _mm256_store_pd(&offsets[i], v - _mm256_castsi256_pd(_mm256_slli_epi64(piece, offset_bits)));
+    _mm256_store_si256(reinterpret_cast<__m256i*>(&pieces[i]), origin + _mm256_slli_epi64(piece, 5));
+  }
+  for (std::size_t i = 0; i < count; i += 4) {
+    // Loading halves and unpacking them transposes the four cubics; a gather is slower.
+    const double* const* c = &pieces[i];
+    const __m256d even_low = _mm256_loadu2_m128d(c[2], c[0]);
+    const __m256d odd_low = _mm256_loadu2_m128d(c[3], c[1]);
+    const __m256d even_high = _mm256_loadu2_m128d(c[2] + 2, c[0] + 2);
+    const __m256d odd_high = _mm256_loadu2_m128d(c[3] + 2, c[1] + 2);
+    const __m256d t = _mm256_load_pd(&offsets[i]);
+    __m256d z =
+        _mm256_fmadd_pd(_mm256_unpackhi_pd(even_high, odd_high), t, _mm256_unpacklo_pd(even_high, odd_high));
+    z = _mm256_fmadd_pd(_mm256_fmadd_pd(z, t, _mm256_unpackhi_pd(even_low, odd_low)), t,
+                        _mm256_unpacklo_pd(even_low, odd_low));
+    const __m128 below = _mm256_cvtpd_ps(z - cubic_error);
+    const __m128 sign = _mm_andnot_ps(_mm_loadu_ps(reinterpret_cast<const float*>(&words[i])), _mm_set1_ps(-0.0F));
+    _mm256_storeu_pd(out + i, _mm256_cvtps_pd(_mm_xor_ps(below, sign)));
+    for (unsigned doubt = _mm_movemask_ps(_mm_cmpneq_ps(below, _mm256_cvtpd_ps(z + cubic_error))); doubt != 0;
+         doubt &= doubt - 1) {
+      out[i + std::countr_zero(doubt)] = careful_variate(words[i + std::countr_zero(doubt)]);
     }
   }
-  return table;
-}();
-
-// Leaves the approximations in z and their roundings in `out`, and says whether any is in doubt.
-template <bool Fused>
-bool normal_block(const std::uint32_t* words, std::size_t n, double* z, double* out) {
-  SGDREF_INDEPENDENT
-  for (std::size_t i = 0; i < n; ++i) {
-    const double q = from_median(words[i]);
-    const double t = 0.180625 - q * q;
-    z[i] = q * estrin<Fused>(centre_p, t) / estrin<Fused>(centre_q, t);
-  }
-
-  // 15% of the words lie in a tail. Gathering them lets that formula fill whole vectors too.
-  std::array<std::uint8_t, block + 64> in_tail;
-  for (std::size_t i = 0; i < n; ++i) in_tail[i] = words[i] + tail_words < 2 * tail_words ? 1 : 0;
-  std::fill_n(&in_tail[n], 8, 0);
-  std::array<std::uint16_t, block + 8> place;
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < n; i += 8) {
-    std::uint64_t flags = 0;
-    std::memcpy(&flags, &in_tail[i], 8);
-    const auto& offsets =
-        set_bits[flags * 0x0102040810204080 >> 56];  // the product packs the eight flags into one byte
-    const auto spread = static_cast<std::uint64_t>(i) * 0x0001000100010001;
-    const std::array<std::uint64_t, 2> places{offsets[0] + spread, offsets[1] + spread};
-    std::memcpy(&place[count], places.data(), 16);
-    count += flags * 0x0101010101010101 >> 56;
-  }
-  std::array<std::uint32_t, block> tail;
-  std::array<double, block> t;
-  for (std::size_t k = 0; k < count; ++k) tail[k] = words[place[k]];
-  for (std::size_t k = 0; k < count; ++k) t[k] = minus_log<Fused>(0.5 - std::abs(from_median(tail[k])));
-  for (std::size_t k = 0; k < count; ++k) t[k] = std::sqrt(t[k]) - 1.6;
-  for (std::size_t k = 0; k < count; ++k)
-    t[k] = std::copysign(estrin<Fused>(tail_p, t[k]) / estrin<Fused>(tail_q, t[k]), from_median(tail[k]));
-  for (std::size_t k = 0; k < count; ++k) z[place[k]] = t[k];
-
-  // Away from a midpoint, rounding to binary32 is a carry into the kept bits.
-  std::int64_t doubtful = 0;
-  SGDREF_INDEPENDENT
-  for (std::size_t i = 0; i < n; ++i) {
-    out[i] = std::bit_cast<double>((std::bit_cast<std::uint64_t>(z[i]) + (1U << 28)) & ~std::uint64_t{0x1fffffff});
-    doubtful |= near_midpoint(z[i]) ? -1 : 0;
-  }
-  return doubtful != 0;
+  return count;
 }
+#endif
 
 }  // namespace
 
 void normal_variates(std::span<const std::uint32_t> words, double* out) {
-  std::array<double, block> z;
-  for (std::size_t first = 0; first < words.size(); first += block) {
-    const std::size_t n = std::min(block, words.size() - first);
-    const bool doubtful =
-        simd::width() == simd::Width::baseline
-            ? normal_block<false>(&words[first], n, z.data(), out + first)
-            : simd::vectorised([&] { return normal_block<true>(&words[first], n, z.data(), out + first); });
-    for (std::size_t i = 0; doubtful && i < n; ++i) {
-      if (near_midpoint(z[i])) out[first + i] = settle(words[first + i], z[i]);
-    }
-  }
+  const Cubic* table = cubics();
+  std::size_t done = 0;
+#ifdef __x86_64__
+  while (done + 4 <= words.size() && simd::width() != simd::Width::baseline)
+    done += tabled_in_lanes(table, words.subspan(done), out + done);
+#endif
+  for (; done < words.size(); ++done) out[done] = tabled_variate(table, words[done]);
 }
 
 }  // namespace sgdref

@@ -1,6 +1,7 @@
 // One scalar for every narrow format. Each operation is done exactly, as a pair of doubles, and rounded once.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -18,26 +19,24 @@ class Rounder {
       : format_(format),
         largest_(format.largest()),
         smallest_(std::ldexp(1.0, format.min_exponent())),
+        // Stochastic rounding needs enough dropped bits to weigh the low part fairly.
+        quick_below_(format.digits > (format.rounding == Rounding::stochastic ? 30 : 51) ? 0 : largest_),
+        mask_((std::uint64_t{1} << std::max(54 - format.digits, 0)) - 1),
         state_(seed) {}
 
   [[nodiscard]] const Format& format() const { return format_; }
 
   double operator()(const DoubleDouble& exact) {
     const double size = std::abs(exact.high);
-    if (format_.digits > 51 || !(size >= smallest_ && size < largest_)) return at_the_edges(exact);
+    if (!(size > smallest_ && size < quick_below_)) return at_the_edges(exact);
     // In the normal range, rounding is a carry into the kept bits of the double. The low part only says on which
     // side of the high part the value lies, so it acts as one more, sticky, bit.
-    const int dropped = 54 - format_.digits;
-    const std::uint64_t mask = (std::uint64_t{1} << dropped) - 1;
-    const double outward = std::signbit(exact.high) ? -exact.low : exact.low;
-    std::uint64_t bits = 2 * std::bit_cast<std::uint64_t>(size) + (outward > 0 ? 1 : 0) - (outward < 0 ? 1 : 0);
-    if (format_.rounding == Rounding::nearest) bits += mask / 2 + (bits >> dropped & 1);
-    if (format_.rounding == Rounding::stochastic) {
-      if (dropped < 24) return at_the_edges(exact);  // too few bits to weigh the low part fairly
-      bits += random_bits() & mask;
-    }
-    const auto result = std::bit_cast<double>((bits & ~mask) / 2);
-    return std::copysign(result < smallest_ ? at_the_edges(exact) : result, exact.high);
+    const auto high = std::bit_cast<std::uint64_t>(exact.high);
+    std::uint64_t bits = high << 1;
+    if (exact.low != 0) bits += 1 - 2 * ((high ^ std::bit_cast<std::uint64_t>(exact.low)) >> 63);
+    if (format_.rounding == Rounding::nearest) bits += mask_ / 2 + std::uint64_t{(bits & (mask_ + 1)) != 0};
+    if (format_.rounding == Rounding::stochastic) bits += random_bits() & mask_;
+    return std::bit_cast<double>((bits & ~mask_) >> 1 | high >> 63 << 63);
   }
 
  private:
@@ -55,6 +54,8 @@ class Rounder {
   Format format_;
   double largest_ = 0;
   double smallest_ = 0;
+  double quick_below_ = 0;
+  std::uint64_t mask_ = 0;  // the dropped bits, the sticky one included
   std::uint64_t state_ = 0;
 };
 

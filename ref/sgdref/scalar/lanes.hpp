@@ -24,6 +24,7 @@ struct alignas(64) Lanes {
 template <class F, class... More>
 Lanes lanewise(const F& f, const Lanes& first, const More&... more) {
   Lanes result;
+#pragma GCC unroll 4
   for (std::size_t i = 0; i < Lanes::count; ++i) result[i] = f(first[i], more[i]...);
   return result;
 }

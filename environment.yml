@@ -1,0 +1,22 @@
+# Everything that a build needs, without root:
+#   conda env create -f environment.yml && conda activate sgdref && pip install .
+name: sgdref
+channels:
+  - conda-forge
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - libboost-headers
+  - gmp
+  - mpfr
+  - mpfi
+  - cli11
+  - nlohmann_json
+  - fmt
+  - libzip
+  - libdeflate
+  - gnuplot
+  - python>=3.10
+  - pip
+  - numpy

@@ -1,0 +1,20 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(sgdref-python NB_SUPPRESS_WARNINGS core.cpp)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(sgdref-python PRIVATE sgdref)
+add_dependencies(sgdref-python sgdref-cli)
+install(TARGETS sgdref-python LIBRARY DESTINATION . COMPONENT python)
+
+# build/python holds the package as the wheel lays it out, so the tests need no install.
+set(package "${PROJECT_BINARY_DIR}/python/sgdref")
+set_target_properties(sgdref-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" CXX_EXTENSIONS OFF)
+file(MAKE_DIRECTORY "${package}")
+file(GLOB entries CONFIGURE_DEPENDS sgdref/*.py)
+foreach(entry IN LISTS entries ITEMS "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/share")
+  get_filename_component(name "${entry}" NAME)
+  file(CREATE_LINK "${entry}" "${package}/${name}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,181 @@
+// The commands, for Python. Options and results travel as JSON text, and arrays as bytes with a NumPy type.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/commands/commands.hpp"
+#include "sgdref/io/case_file.hpp"
+
+namespace nb = nanobind;
+
+namespace sgdref {
+namespace {
+
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Buffers = std::map<std::string, std::tuple<std::string, Shape, Bytes>>;
+
+Arrays as_arrays(const Buffers& buffers) {
+  Arrays arrays;
+  for (const auto& [name, buffer] : buffers) {
+    const auto& [descr, shape, bytes] = buffer;
+    const Array array = Array::view(name, shape, ElementType::parse(descr, name), bytes.data());
+    if (array.bytes() != bytes.size()) refuse("{}: its bytes do not match its shape", name);
+    arrays.emplace(name, array);
+  }
+  return arrays;
+}
+
+// Runs `work` without the GIL, and takes it back now and then to let Python see a Ctrl-C.
+template <class Work>
+auto released(const Work& work) {
+  using Clock = std::chrono::steady_clock;
+  const nb::gil_scoped_release release;
+  auto next = Clock::now();
+  return work(Progress([&](double /*share*/) {
+    if (Clock::now() < next) return;
+    next = Clock::now() + std::chrono::milliseconds(50);
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }));
+}
+
+// `source` is {"path": …} or {"case": …}.
+Problem problem_of(const Json& source, const Buffers& inputs) {
+  if (source.contains("path")) return open_problem(source["path"].get<std::string>(), {}, as_arrays(inputs));
+  return make_problem(parse_case(source.at("case"), "case", Needs::inputs_given), as_arrays(inputs));
+}
+
+Case case_of(const Json& source, Needs needs) {
+  return source.contains("path") ? load_case(source["path"].get<std::string>(), {}, needs)
+                                 : parse_case(source.at("case"), "case", needs);
+}
+
+class MemorySink final : public ArraySink {
+ public:
+  void open(const std::string& name, NpyWriter::Type type, const Shape& shape) override {
+    arrays_[name] = {type, shape};
+    std::size_t size = 1;
+    for (const std::uint64_t length : shape) size *= length;
+    type == NpyWriter::Type::float32 ? arrays_[name].floats.reserve(size) : arrays_[name].doubles.reserve(size);
+  }
+  void append(const std::string& name, std::span<const double> values) override {
+    Held& held = arrays_.at(name);
+    if (held.type == NpyWriter::Type::float32) {
+      held.floats.insert(held.floats.end(), values.begin(), values.end());
+    } else {
+      held.doubles.insert(held.doubles.end(), values.begin(), values.end());
+    }
+  }
+
+  nb::dict hand_over() {
+    nb::dict result;
+    for (auto& [name, held] : arrays_) {
+      result[name.c_str()] = held.type == NpyWriter::Type::float32 ? to_numpy(held.floats, held.shape)
+                                                                   : to_numpy(held.doubles, held.shape);
+    }
+    return result;
+  }
+
+ private:
+  struct Held {
+    NpyWriter::Type type{};
+    Shape shape;
+    std::vector<float> floats;
+    std::vector<double> doubles;
+  };
+
+  template <class T>
+  static nb::object to_numpy(std::vector<T>& values, const Shape& shape) {
+    auto* kept = new std::vector<T>(std::move(values));
+    const nb::capsule owner(kept, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
+    return nb::cast(nb::ndarray<nb::numpy, T>(kept->data(), shape.size(), shape.data(), owner));
+  }
+
+  std::map<std::string, Held> arrays_;
+};
+
+nb::tuple produce(const std::string& request_text, const Buffers& inputs) {
+  MemorySink sink;
+  const std::string summary = released([&](const Progress& progress) {
+    const Json request = parse_json(request_text, "case");
+    const Problem problem = problem_of(request, inputs);
+    const std::string what = request.at("what");
+    const bool samples = request.at("samples");
+    const double bytes = recorded_bytes(problem.c, what != "samples", samples);
+    if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)) / 2) {
+      refuse(
+          "{}: the arrays would need {:.4g} GiB, over half of the memory; take fewer steps or raise record_every",
+          problem.c.name, bytes * 0x1p-30);
+    }
+    Result result{Json::object()};
+    if (what == "run") {
+      result = run_command(problem, parse_precision(request.at("precision").get<std::string>()), {.sink = &sink},
+                           samples, progress);
+    } else if (what == "golden") {
+      const Field field(request, "golden");
+      const auto proof =
+          field.has("proof") ? std::optional(field.choice<Proof>("proof", proof_names)) : std::nullopt;
+      result = golden_command(problem, proof, {.sink = &sink}, progress);
+    } else {
+      Case start_only = problem.c;
+      start_only.steps = 0;
+      record_states(start_only, problem.inputs, sink)(0, {problem.inputs.start, {}});
+      record_inputs(problem.c, problem.inputs, true, sink, progress);
+    }
+    return json_text({{"summary", result.json}, {"case", *problem.c.json}, {"step_size", problem.c.step_size}});
+  });
+  return nb::make_tuple(summary, sink.hand_over());
+}
+
+std::string judge(const std::string& request_text, const Buffers& inputs, const Buffers& log) {
+  return released([&](const Progress& progress) {
+    const Json json = parse_json(request_text, "case");
+    const Field options(json, "verify");
+    VerifyRequest request{.every = options["every"].integer(0, 1ULL << 53),
+                          .law = options["law"].boolean(),
+                          .false_alarm_rate = options["false_alarm"].number()};
+    if (options.has("precision")) request.options.precision = parse_precision(options["precision"].text());
+    request.options.radius_sqrt_n = options["radius"].index_in({"1", "sqrt-n"}) == 1;
+    request.options.ratios = options["ratios"].boolean();
+    const Problem problem = request.law ? Problem{case_of(json, Needs::everything), {}} : problem_of(json, inputs);
+    SavedArrays saved =
+        options.has("file") ? open_saved(options["file"].text(), problem.c, request.law) : SavedArrays{};
+    saved.arrays.merge(as_arrays(log));
+    const Result result = verdict_result(verify_saved(problem, std::move(saved), request, progress), problem.c);
+    return json_text({{"verdict", result.json}, {"text", result.text}});
+  });
+}
+
+std::string analyse(const std::string& request_text, const std::vector<std::string>& at) {
+  return released([&](const Progress& /*progress*/) {
+    return json_text(analyze_command(case_of(parse_json(request_text, "case"), Needs::model_only), at).json);
+  });
+}
+
+}  // namespace
+}  // namespace sgdref
+
+NB_MODULE(_core, module) {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is nanobind's
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const sgdref::InputError& problem) {
+      PyErr_SetString(PyExc_ValueError, problem.what());
+    } catch (const std::filesystem::filesystem_error& problem) {
+      PyErr_SetString(PyExc_ValueError, problem.what());
+    } catch (const nlohmann::json::exception& problem) {
+      PyErr_SetString(PyExc_TypeError, problem.what());
+    }
+  });
+  module.def("produce", &sgdref::produce);
+  module.def("judge", &sgdref::judge);
+  module.def("analyse", &sgdref::analyse);
+}

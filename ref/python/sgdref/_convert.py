@@ -1,0 +1,63 @@
+"""Cases and arrays, in the form that the compiled module takes."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Case = Mapping[str, Any] | str | os.PathLike[str]
+"""A case as a dict, or the path of a case file or a run folder."""
+
+Buffer = tuple[str, tuple[int, ...], NDArray[np.uint8]]
+
+
+def _plain(value: object) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"case: a {type(value).__name__} has no place in a case")
+
+
+def request(case: Case, **options: object) -> str:
+    """The case and the options that are not None, as JSON."""
+    if isinstance(case, Mapping):
+        options["case"] = case
+    elif isinstance(case, str | os.PathLike):
+        options["path"] = os.fspath(case)
+    else:
+        raise TypeError(f"case: must be a dict or a path, not a {type(case).__name__}")
+    return json.dumps({key: value for key, value in options.items() if value is not None}, default=_plain, allow_nan=False)
+
+
+def as_numpy(value: Any) -> NDArray[Any]:
+    """A NumPy, JAX or PyTorch array, or a list of them, with its type kept. bfloat16 becomes the raw type V2."""
+    if hasattr(value, "detach"):
+        tensor = value.detach().cpu()
+        if str(tensor.dtype) == "torch.bfloat16":
+            # NumPy has no such type, and a bfloat16 is the top half of a float32.
+            return (as_numpy(tensor.float()).view(np.uint32) >> 16).astype(np.uint16).view("V2")
+        return np.asarray(tensor.numpy())
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "shape"):
+        return np.stack([as_numpy(item) for item in value])
+    return np.asarray(value)
+
+
+def is_bfloat16(value: Any) -> bool:
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    return str(getattr(first, "dtype", "")).endswith("bfloat16")
+
+
+def buffers(**arrays: object) -> dict[str, Buffer]:
+    result = {}
+    for name, value in arrays.items():
+        if value is None:
+            continue
+        array = as_numpy(value)
+        if array.dtype.kind not in "fiubV" or array.dtype.hasobject:
+            raise TypeError(f"{name}: must be an array of real numbers, not of {array.dtype}")
+        result[name] = (array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    return result

@@ -1,0 +1,63 @@
+"""Samples, runs, goldens and the theory, in memory."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._convert import Case, buffers, request
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    """The arrays of a run folder. Row 0 of `x` is the start."""
+
+    case: dict[str, Any]
+    summary: dict[str, Any]
+    step_size: float | NDArray[np.float64]
+    theta: NDArray[np.float64]
+    x: NDArray[np.float64]
+    step: NDArray[np.int64]
+    overlap: NDArray[np.float64]
+    x_tail: NDArray[np.float64] | None = None
+    samples: NDArray[np.float32] | None = None
+    samples_2: NDArray[np.float32] | None = None
+    labels: NDArray[np.float32] | None = None
+    noise: NDArray[np.float32] | None = None
+
+    @property
+    def start(self) -> NDArray[np.float64]:
+        return np.array(self.x[0])
+
+    def __repr__(self) -> str:
+        return f"Run(case={self.case}, x of shape {self.x.shape})"
+
+
+def _produce(case: Case, step_size: object, **options: object) -> Run:
+    text, arrays = _core.produce(request(case, **options), buffers(step_size=step_size))
+    return Run(**(json.loads(text) | arrays | {"step": arrays["step"].astype(np.int64)}))
+
+
+def samples(case: Case) -> Run:
+    """The inputs of a case: θ, the start, the samples and the labels. No step is taken."""
+    return _produce(case, None, what="samples", samples=True)
+
+
+def run(case: Case, precision: str = "double", *, samples: bool = False, step_size: object = None) -> Run:
+    """One run in that precision. `step_size` is an array with one η for each step."""
+    return _produce(case, step_size, what="run", samples=samples, precision=precision)
+
+
+def golden(case: Case, *, proof: str | None = None, step_size: object = None) -> Run:
+    """The exact trajectory, rounded to binary128, with its inputs."""
+    return _produce(case, step_size, what="golden", samples=True, proof=proof)
+
+
+def analyze(case: Case, at: Iterable[float | str] = ()) -> dict[str, Any]:
+    """What `sgdref analyze --json` prints. Real numbers are decimal strings."""
+    result: dict[str, Any] = json.loads(_core.analyse(request(case), [str(m) for m in at]))
+    return result

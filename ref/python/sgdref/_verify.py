@@ -1,0 +1,83 @@
+"""Verdicts and assertions."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from . import _core
+from ._convert import Case, buffers, is_bfloat16, request
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True only for a pass. `json` has every key of `sgdref verify --json`, and indexing reads it."""
+
+    verdict: Literal["pass", "fail", "undecided"]
+    first_bad_step: int | None
+    worst_ratio: float
+    blind_to: list[str]
+    diagnosis: list[dict[str, str]]
+    json: dict[str, Any] = field(repr=False)
+    text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def __getitem__(self, key: str) -> Any:
+        return self.json[key]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def verify(
+    case: Case,
+    x: object,
+    *,
+    samples: object = None,
+    labels: object = None,
+    samples_2: object = None,
+    noise: object = None,
+    step_size: object = None,
+    theta: object = None,
+    start: object = None,
+    precision: str | None = None,
+    radius: str = "1",
+    step: object = None,
+    every: int = 0,
+    x_next: object = None,
+    x_tail: object = None,
+    law: bool = False,
+    false_alarm: float = 1e-3,
+    ratios: bool = False,
+) -> Verdict:
+    """Judges the states or overlaps `x`, an array or a path.
+
+    Without `samples`, the inputs are those of the run folder, or of the case's seed.
+    """
+    file = os.fspath(x) if isinstance(x, str | os.PathLike) else None
+    if x is None:
+        raise TypeError("x: must be an array or a path, not None")
+    if precision is None and is_bfloat16(x):
+        precision = "bfloat16"
+    options = request(
+        case, file=file, precision=precision, radius=radius, every=every, law=law, false_alarm=false_alarm, ratios=ratios
+    )
+    inputs = buffers(
+        samples=samples, labels=labels, samples_2=samples_2, noise=noise, step_size=step_size, theta=theta, x=start
+    )
+    log = buffers(x=x if file is None else None, step=step, x_next=x_next, x_tail=x_tail)
+    answer = json.loads(_core.judge(options, inputs, log))
+    found = answer["verdict"]
+    keys = ("verdict", "first_bad_step", "worst_ratio", "blind_to", "diagnosis")
+    return Verdict(**{key: found[key] for key in keys}, json=found, text=answer["text"])
+
+
+def assert_trajectory(case: Case, x: object, **options: Any) -> Verdict:
+    """As `verify`, but a fail or an undecided raises AssertionError with the diagnosis."""
+    __tracebackhide__ = True
+    verdict = verify(case, x, **options)
+    if not verdict:
+        raise AssertionError(verdict.text)
+    return verdict

@@ -1,0 +1,5 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(sgdref-bench EXCLUDE_FROM_ALL benchmarks.cpp)
+  target_link_libraries(sgdref-bench PRIVATE sgdref benchmark::benchmark)
+endif()

@@ -1,0 +1,78 @@
+"""The same work as people would write it."""
+
+import mpmath
+import numba
+import numpy as np
+
+
+@numba.njit(fastmath=True)
+def numba_run(rng, x, theta, steps, eta):
+    a = np.empty_like(x)
+    for _ in range(steps):
+        for i in range(len(x)):
+            a[i] = rng.standard_normal()
+        s = t = 0.0
+        for i in range(len(x)):
+            s += a[i] * x[i]
+            t += a[i] * theta[i]
+        y = t**3 - 3 * t + 0.25 * rng.standard_normal()
+        step = eta * 2 * (s**3 - 3 * s - y) * (3 * s * s - 3)
+        square = 0.0
+        for i in range(len(x)):
+            x[i] -= step * (a[i] - s * x[i])
+            square += x[i] * x[i]
+        x *= 1 / np.sqrt(square)
+
+
+@numba.njit(fastmath=True)
+def numba_chain(rng, N, runs, steps, eta):
+    m = np.full(runs, 0.1)
+    for k in range(runs):
+        for _ in range(steps):
+            c = np.sqrt(1 - m[k] * m[k])
+            s, z = rng.standard_normal(), rng.standard_normal()
+            t = m[k] * s + c * z
+            g = 2 * (s**3 - 3 * s - (t**3 - 3 * t + 0.25 * rng.standard_normal())) * (3 * s * s - 3)
+            m[k] = (m[k] - eta * g * z * c) / np.sqrt(1 + (eta * g) ** 2 * (z * z + rng.chisquare(N - 2)))
+    return m
+
+
+def numpy_run(rng, x, theta, steps, eta):
+    states = np.empty((steps + 1, len(x)))
+    states[0] = x
+    for k in range(steps):
+        a = rng.standard_normal(len(x))
+        s, t = a @ x, a @ theta
+        G = 2 * (s**3 - 3 * s - (t**3 - 3 * t + 0.25 * rng.standard_normal())) * (3 * s * s - 3) * a
+        x = x - eta * (G - (G @ x) * x)
+        states[k + 1] = x = x / np.linalg.norm(x)
+    return states
+
+
+def mpmath_run(rng, start, theta, steps, eta):
+    with mpmath.workprec(113):
+        x = [mpmath.mpf(v) for v in start]
+        for _ in range(steps):
+            sample = rng.standard_normal(len(x))
+            t, a = float(sample @ theta), [mpmath.mpf(v) for v in sample.tolist()]
+            s = mpmath.fdot(a, x)
+            g = 2 * (s**3 - 3 * s - (t**3 - 3 * t)) * (3 * s * s - 3)
+            G = [g * ai for ai in a]
+            c = mpmath.fdot(G, x)
+            z = [xi - eta * (Gi - c * xi) for xi, Gi in zip(x, G, strict=True)]
+            r = mpmath.sqrt(mpmath.fdot(z, z))
+            x = [zi / r for zi in z]
+
+
+def numpy_tensor_run(rng, X, V, snrs, steps, eta):
+    N = len(X)
+    signal = np.sqrt(N) * np.einsum("j,aj,bj,cj->abc", snrs, V, V, V)
+    for _ in range(steps):
+        Y = rng.standard_normal((N, N, N))
+        Y += signal
+        last = (Y.reshape(-1, N) @ X).reshape(N, N, -1)
+        first = (X.T @ Y.reshape(N, -1)).reshape(-1, N, N)
+        G = np.einsum("abj,bj->aj", last, X) + np.einsum("abj,aj->bj", last, X) + np.einsum("jbc,bj->cj", first, X)
+        G *= -snrs
+        left, _, right = np.linalg.svd(X - eta * (G - X @ (X.T @ G + G.T @ X) / 2), full_matrices=False)
+        X = left @ right

@@ -1,0 +1,33 @@
+// Any bytes, as a case and as a candidate, must be read or be refused with an InputError.
+#include <nlohmann/json.hpp>
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/io/case_file.hpp"
+#include "sgdref/io/log.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace sgdref;
+  static const ScratchFolder scratch;
+  static const Case c = parse_case(
+      Json::parse(R"({"model": {"kind": "glm", "family": "linear"}, "dimension": 3, "steps": 3, "delta": 1})"),
+      "case");
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  try {
+    parse_case(parse_json(bytes, "case"), "case");
+    return 0;
+  } catch (const InputError&) {
+    write_file(scratch / "candidate", bytes);
+  }
+  try {
+    SavedArrays saved = open_saved(scratch / "candidate", c);
+    for (auto& entry : saved.arrays) {
+      if (entry.second.bytes() < (1 << 20)) entry.second.read_all();
+    }
+    Log log = make_log(c, std::move(saved.arrays));
+    State state;
+    for (std::uint64_t row = 0; row < log.values.rows(); ++row) log.read(row, c, state);
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}
