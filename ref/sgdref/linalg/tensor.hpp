@@ -12,7 +12,7 @@ inline std::size_t tensor_size(std::size_t N, int p) { return p == 0 ? 1 : N * t
 // Y(·, …, ·, x, …, x): the last p − open slots take x, one after another.
 template <class S>
 std::vector<S> contract_last(const S* Y, int p, const S* x, std::size_t N, int open) {
-  if (p == open) return {Y, Y + tensor_size(N, p)};
+  if (p == open) return std::vector<S>(Y, Y + tensor_size(N, p));
   std::vector<S> T(tensor_size(N, p - 1));
   for (std::size_t i = 0; i < T.size(); ++i) T[i] = dot(N, Y + i * N, x);
   return contract_last(T.data(), p - 1, x, N, open);
