@@ -20,7 +20,8 @@ double Rounder::at_the_edges(const DoubleDouble& exact) {
   // The value is (whole + part + rest) quanta, with part + rest in [0, 1).
   double whole = std::floor(std::ldexp(size, -quantum));
   double part = std::ldexp(size, -quantum) - whole;
-  const double rest = std::ldexp(outward, -quantum);
+  // A high part on the grid is the nearest already. The low part of a root can round to a tie that is not one.
+  const double rest = part == 0 && format_.rounding == Rounding::nearest ? 0 : std::ldexp(outward, -quantum);
   if (part == 0 && rest < 0) {
     whole -= 1;
     part = 1;
