@@ -9,7 +9,9 @@ double Rounder::at_the_edges(const DoubleDouble& exact) {
   if (exact.high == 0 || std::isnan(exact.high)) return exact.high;
   const double beyond =
       format_.finite ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
-  if (std::isinf(exact.high)) return std::copysign(beyond, exact.high);
+  // A finite quotient too large for a double leaves an infinite remainder; a true infinity leaves 0 or NaN.
+  const bool saturates = std::isinf(exact.low) && format_.rounding == Rounding::toward_zero;
+  if (std::isinf(exact.high)) return std::copysign(saturates ? largest_ : beyond, exact.high);
 
   const double size = std::abs(exact.high);
   const double outward = std::signbit(exact.high) ? -exact.low : exact.low;
