@@ -1,0 +1,184 @@
+// One kit of laws for every built-in model.
+#include <set>
+
+#include "sgdref/manifold/sphere.hpp"
+#include "sgdref/model/builtin.hpp"
+#include "sgdref/model/erase.hpp"
+#include "sgdref/scalar/autodiff.hpp"
+#include "sgdref/sgd/run.hpp"
+#include "sgdref/theory/spikes.hpp"
+#include "support/cases.hpp"
+#include "support/statistics.hpp"
+
+namespace sgdref::test {
+namespace {
+
+// f(std::type_identity<M>) for each M of the table.
+template <class F, class... Models>
+void for_each_kind(const F& f, std::type_identity<std::tuple<Models...>> /*table*/) {
+  (f(std::type_identity<Models>{}), ...);
+}
+constexpr std::type_identity<BuiltinModels> builtin_kinds;
+
+// A model that is added to the table fails here until the kit has a case of it.
+TEST(ModelLaws, CoverEveryKind) {
+  std::set<std::string> in_table;
+  std::set<std::string> in_kit;
+  for_each_kind([&]<class M>(std::type_identity<M>) { in_table.emplace(M::kind); }, builtin_kinds);
+  for (const std::string& model : every_model(Dice(1))) in_kit.insert(model_of(model).kind);
+  EXPECT_EQ(in_kit, in_table);
+}
+
+// The derivative of the sample loss at x along v.
+double loss_derivative(const Json& model, const Matrix<double>& x, const Matrix<double>& v, const Sample& sample) {
+  Matrix<Dual> moving(x.rows(), x.columns());
+  for (std::size_t i = 0; i < x.size(); ++i) moving[i] = x[i] + v[i] * variable(0);
+  SampleOf<Dual> fixed;
+  as_scalar(sample, fixed);
+  const Field field(model, "test");
+  double derivative = NAN;
+  for_each_kind(
+      [&]<class M>(std::type_identity<M>) {
+        if (field["kind"].text() == M::kind) derivative = sample_loss(M::parse(field), moving, fixed).derivative(1);
+      },
+      builtin_kinds);
+  return derivative;
+}
+
+// Both sides are a few hundred roundings from the truth, and f(s) − y may cancel. Measured, not proved: the
+// difference stays under a tenth of this, relative to 1 + ‖G‖ or to ‖x‖.
+constexpr double two_evaluations = 1e-12;
+
+RC_GTEST_PROP(ModelLaws, TheGradientIsTheDerivativeOfTheLoss, ()) {
+  Dice dice = Dice().fork();
+  for (const std::string& model : every_model(dice.fork())) {
+    const Json json = random_case(dice, model, 1, 1, 1);
+    const auto [c, inputs] = problem_of(json);
+    Sample sample;
+    inputs.sample(0, sample);
+    // Off the manifold, and along any direction: the gradient is the Euclidean one.
+    const Matrix<double> x = dice.real(0.5, 1.5) * inputs.start;
+    Matrix<double> v = dice.normals(x.rows(), x.columns());
+    v = (1 / norm(v)) * v;
+    Matrix<double> G;
+    gradient(c.model, x, sample, G);
+    const double error = std::abs(dot(G, v) - loss_derivative(json["model"], x, v, sample)) / (1 + norm(G));
+    if (!(error <= two_evaluations)) RC_FAIL(fmt::format("{}: off by {}", json.dump(), error));
+  }
+}
+
+// Q acts on every slot: each pass turns the slowest index and makes it the fastest.
+Matrix<double> rotated_tensor(const Matrix<double>& Q, Matrix<double> Y, int order) {
+  const std::size_t size = Y.size();
+  for (int slot = 0; slot < order; ++slot) {
+    Y.reshape(size / Q.rows(), Q.rows());
+    Y = Q * transpose(Y);
+  }
+  Y.reshape(size, 1);
+  return Y;
+}
+
+RC_GTEST_PROP(ModelLaws, TheStepIsEquivariantUnderRotation, ()) {
+  Dice dice = Dice().fork();
+  for (const std::string& model : every_model(dice.fork())) {
+    Json json = case_of(model, dice.between(3, 7), 1, dice.scale(1e-4, 1e-2), dice.seed());
+    add_random_update(dice, json);
+    const Problem problem = problem_of(json);
+    const Matrix<double> Q = dice.frame(problem.c.dimension, problem.c.dimension);
+    Inputs turned = problem.inputs;
+    turned.start = Q * turned.start;
+    turned.sample = [&](std::uint64_t row, Sample& sample) {
+      problem.inputs.sample(row, sample);
+      const std::vector<int> orders = problem.c.model.orders();
+      for (std::size_t k = 0; k < orders.size(); ++k)
+        sample.arrays.at(k) = rotated_tensor(Q, sample.arrays.at(k), orders[k]);
+    };
+    const auto step_from = [&](const Inputs& inputs) {
+      const auto path = Path::in(binary64, problem.c, inputs, 0);
+      path->step(1);
+      return path->rounded();
+    };
+    const double error = norm(step_from(turned) - Q * step_from(problem.inputs));
+    if (!(error <= two_evaluations)) RC_FAIL(fmt::format("{}: off by {}", json.dump(), error));
+  }
+}
+
+// What the theory claims for the means of the loss, of the projected gradient, and of its square over N.
+struct Claims {
+  double loss = 0;
+  Matrix<double> gradient;
+  std::optional<double> noise;
+};
+
+// V(m) is that of normal features. Other laws add their fourth cumulant κ times this, which is O(1/N).
+double noise_per_cumulant(const Json& model, const Matrix<double>& x, const Matrix<double>& theta) {
+  const bool pca = model["kind"] == "online-pca";
+  const double m = dot(x, theta);
+  double sum = pca ? std::pow(model["snr"].get<double>() * m, 2) * (1 - m * m) : 0;
+  for (std::size_t i = 0; i < x.size(); ++i) sum += std::pow(pca ? x[i] : x[i] - theta[i], 2) * (1 - x[i] * x[i]);
+  return 4 * sum / static_cast<double>(x.size());
+}
+
+Claims claims_at(const Case& c, const Matrix<double>& X, const Matrix<double>& V) {
+  const Matrix<double> M = inner(V, X);
+  if (c.model.manifold == Manifold::sphere) {
+    const double cumulant = std::array{0.0, -2.0, -1.2, 3.0}.at(static_cast<std::size_t>(c.model.laws.features));
+    return {population_loss(c.model, M[0]), population_loss(c.model, M[0], 1) * (V - M[0] * X),
+            c.model.noise(M[0], c.N()) + cumulant * noise_per_cumulant((*c.json)["model"], X, V)};
+  }
+  // ∇Φ by differentiating Φ itself.
+  Matrix<double> G = X;
+  for (std::size_t i = 0; i < X.size(); ++i) {
+    auto moving = rounded_to<Dual>(X);
+    moving[i] = variable(X[i]);
+    G[i] = spike_loss(c.model.tensors[0], c.N(), inner(rounded_to<Dual>(V), moving)).derivative(1);
+  }
+  return {spike_loss(c.model.tensors[0], c.N(), M), G - X * (0.5 * (inner(X, G) + inner(G, X))), {}};
+}
+
+// The z-scores of the three claims, with θ taken to be `told`.
+std::array<double, 3> z_of_claims(const Problem& problem, const Matrix<double>& told) {
+  const Case& c = problem.c;
+  const Matrix<double>& x = problem.inputs.start;
+  Mean loss;
+  Means projected;
+  Mean noise;
+  Sample sample;
+  Matrix<double> G;
+  for (std::uint64_t row = 0; row < 50'000; ++row) {
+    problem.inputs.sample(row, sample);
+    loss.add(c.model.loss(x, sample));
+    gradient(c.model, x, sample, G);
+    on(c.model.manifold, [&](auto manifold) { manifold.project(Gradient::riemannian, x, G); });
+    projected.add(G);
+    noise.add(dot(G, G) / c.N());
+  }
+  const Claims claims = claims_at(c, x, told);
+  return {loss.z(claims.loss), projected.worst_z(claims.gradient), claims.noise ? noise.z(*claims.noise) : 0};
+}
+
+// Under 400 means: a false alarm has the nominal probability 2·10⁻⁵. The squared gradients of cubic activations are
+// skewed, which makes the true rate higher.
+TEST(ModelLaws, SampleMeansMeetTheTheory) {
+  Dice dice(1);
+  for (const std::string& model : every_model(dice.fork())) {
+    Json json = case_of(model, dice.between(3, 5), 1, 1, dice.seed());
+    if (model_of(model).manifold == Manifold::sphere)
+      json["start"]["overlap"] = dice.real(0.3, 0.9) * dice.among(std::array{-1, 1});
+    const Problem problem = problem_of(json);
+    const auto [loss, gradient, noise] = z_of_claims(problem, problem.inputs.theta);
+    EXPECT_LE(loss, z_limit) << json.dump();
+    EXPECT_LE(gradient, z_limit) << json.dump();
+    EXPECT_LE(noise, z_limit) << json.dump();
+  }
+}
+
+TEST(ModelLaws, SampleMeansRejectAWrongOverlap) {
+  Json json = case_of(R"({"kind": "single-index", "activation": "abs"})", 4, 1, 1, 1);
+  json["start"]["overlap"] = 0.8;
+  const Problem problem = problem_of(json);
+  for (const double z : z_of_claims(problem, 0.9 * problem.inputs.theta)) EXPECT_GT(z, z_limit);
+}
+
+}  // namespace
+}  // namespace sgdref::test
