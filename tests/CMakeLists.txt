@@ -1,3 +1,31 @@
 add_executable(normal-scan long/normal_scan.cpp)
 target_link_libraries(normal-scan PRIVATE sgdref)
 add_test(NAME normal_scan_sample COMMAND normal-scan 64)
+
+find_package(GTest REQUIRED)
+find_path(SGDREF_rapidcheck_INCLUDE rapidcheck/gtest.h REQUIRED)
+find_library(SGDREF_rapidcheck_LIBRARY rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_executable(sgdref-tests)
+# Several directories share a translation unit, because each unit spends seconds on the same headers.
+function(sgdref_test_group group)
+  sgdref_sources(sgdref-tests ${ARGN})
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources ${patterns})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+sgdref_test_group(numbers scalar random special theory)
+sgdref_test_group(steps model manifold sgd verify)
+target_include_directories(sgdref-tests PRIVATE .)
+target_include_directories(sgdref-tests SYSTEM PRIVATE "${SGDREF_rapidcheck_INCLUDE}")
+target_compile_definitions(sgdref-tests PRIVATE SGDREF_DATA="${PROJECT_SOURCE_DIR}/data")
+target_compile_options(sgdref-tests PRIVATE -O1)
+target_link_libraries(sgdref-tests PRIVATE sgdref GTest::gtest GTest::gtest_main "${SGDREF_rapidcheck_LIBRARY}")
+# Run bin/sgdref-tests directly to try the properties on a fresh seed.
+gtest_discover_tests(sgdref-tests DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+
+add_executable(own-model examples/own_model.cpp)
+target_compile_options(own-model PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
+target_link_libraries(own-model PRIVATE sgdref)
+add_test(NAME own_model COMMAND own-model)
