@@ -8,7 +8,8 @@ namespace {
 
 using Mat = Matrix<double>;
 
-// For N ≤ 12 and r ≤ 4, in Frobenius' norm and relative to the stated scale. Measured, not proved.
+// For N ≤ 12 and r ≤ 4, in Frobenius' norm and relative to the stated scale. Measured, not proved: 16u sufficed in
+// 20,000 cases of each law.
 constexpr double few_roundings = 64 * u_double;
 
 struct Point {
