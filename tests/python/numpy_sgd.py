@@ -1,0 +1,203 @@
+"""Every model and convention of docs/case.md in NumPy.
+
+    sgdref catalogue judge -- python numpy_sgd.py [float32|float64]
+
+A state is an N×r matrix, with r = 1 on the sphere. Scalars are kept in arrays, since NumPy 1 would widen them.
+"""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def load(folder):
+    folder = Path(folder)
+    return json.loads((folder / "case.json").read_text("utf-8")), {f.stem: np.load(f) for f in folder.glob("*.npy")}
+
+
+def erf(s):
+    return np.array([math.erf(v) for v in s], s.dtype)
+
+
+def sigmoid(s):
+    e = np.exp(-abs(s))
+    return np.where(s > 0, 1 / (1 + e), e / (1 + e))
+
+
+def polar_by_svd(z):
+    u, _, vt = np.linalg.svd(z, full_matrices=False)
+    return u @ vt
+
+
+def inverse_root(a):
+    values, vectors = np.linalg.eigh(a)
+    return vectors / np.sqrt(values) @ vectors.T
+
+
+def polar_by_eigh(z):
+    return z @ inverse_root(z.T @ z)
+
+
+class SGD:
+    """Each part of the step is a method, so that a variant replaces just one."""
+
+    def __init__(self, folder, dtype=np.float64):
+        self.case, self.files = load(folder)
+        self.dtype, self.model, self.n = np.dtype(dtype), self.case["model"], self.case["dimension"]
+        self.update = {"gradient": "riemannian", "retraction": "polar", "batch": 1, **self.case.get("update", {})}
+        self.dynamics = self.case.get("dynamics", {})
+        self.sphere = self.model["kind"] != "multi-spike"
+        self.loss = self.model.get("loss", "squared")
+
+    def read(self, name, row):
+        return self.files[name][row].astype(self.dtype)
+
+    def dot(self, a, b):
+        return a @ b
+
+    def hermite(self, degree, s):
+        """He_j and its derivative, for each j up to the degree."""
+        he = [np.ones_like(s), s]
+        for j in range(1, degree):
+            he.append(s * he[j] - j * he[j - 1])
+        return [(he[j], j * he[j - 1]) for j in range(degree + 1)]
+
+    def activation(self, spec, s):
+        """f(s) and f'(s)."""
+        name, c = next(iter(spec.items())) if isinstance(spec, dict) else (spec, None)
+        one = np.ones_like(s)
+        if name in ("identity", "square", "cube"):
+            p = 1 + ("identity", "square", "cube").index(name)
+            return s**p, p * s ** (p - 1)
+        if name in ("relu", "abs", "leaky-relu"):
+            df = np.where(s > 0, one, one * {"relu": 0, "abs": -1}.get(name, c))
+            return df * s, df
+        if name == "polynomial":
+            f = df = 0 * s
+            for coefficient in reversed(c):
+                f, df = f * s + coefficient, df * s + f
+            return f, df
+        if name == "hermite":
+            basis = self.hermite(len(c) - 1, s)
+            return sum(u / math.sqrt(math.factorial(j)) * np.array(basis[j]) for j, u in enumerate(c))
+        if name.startswith("he"):
+            return self.hermite(int(name[2:]), s)[-1]
+        if name == "sigmoid":
+            return sigmoid(s), sigmoid(s) * (1 - sigmoid(s))
+        if name == "tanh":
+            return np.tanh(s), 1 - np.tanh(s) ** 2
+        if name == "erf":
+            return erf(s), 2 / math.sqrt(math.pi) * np.exp(-s * s)
+        if name == "softplus":
+            return np.logaddexp(0 * s, s), sigmoid(s)
+        assert name == "gelu"
+        cdf = (1 + erf(s / math.sqrt(2))) / 2
+        return s * cdf, cdf + s * np.exp(-s * s / 2) / math.sqrt(2 * math.pi)
+
+    def label(self, row):
+        return self.read("labels", slice(row, row + 1)) if "labels" in self.files else None
+
+    def slope(self, s, y):
+        """The g of G = g a."""
+        model, kind = self.model, self.model["kind"]
+        if kind == "single-index":
+            f, df = self.activation(model["activation"], s)
+            return {"squared": 2 * (f - y), "half-squared": f - y, "correlation": -y}[self.loss] * df
+        if kind == "glm":
+            return {"linear": np.positive, "logistic": sigmoid, "poisson": np.exp}[model["family"]](s) - y
+        if kind == "mixture":
+            return -np.tanh(s + math.log(model["weight"] / (1 - model["weight"])) / 2)
+        return 2 * (s - y) if kind == "linear-regression" else -2 * s
+
+    def slot(self, tensor, x, gap):
+        rest = np.moveaxis(tensor, gap, 0)
+        while rest.ndim > 1:
+            rest = rest @ x
+        return rest
+
+    def slots(self, tensor, x):
+        return sum(self.slot(tensor, x, gap) for gap in range(tensor.ndim))
+
+    def gradient(self, x, row):
+        a = self.read("samples", row)
+        if not self.sphere:
+            return np.stack([-snr * self.slots(a, v) for snr, v in zip(self.model["snrs"], x.T)], axis=1)
+        if "tensor" in self.model["kind"]:
+            tensors = [self.read(name, row) for name in ("samples", "samples_2") if name in self.files]
+            return -2 * sum(self.slots(tensor, x[:, 0]) for tensor in tensors)[:, None]
+        return (self.slope(self.dot(a[None], x)[0], self.label(row)) * a)[:, None]
+
+    def rows(self, t):
+        return [0] if self.dynamics else range(t * self.update["batch"], (t + 1) * self.update["batch"])
+
+    def mean_gradient(self, x, t):
+        return sum(self.gradient(x, row) for row in self.rows(t)) / len(self.rows(t))
+
+    def eta(self, t):
+        if "step_size" in self.files:
+            return float(self.files["step_size"][t])
+        return self.case.get("step_size") or self.case["delta"] / self.n
+
+    def project(self, x, g):
+        if self.update["gradient"] == "euclidean":
+            return g
+        a = self.dot(g.T, x)
+        return g - x @ (a if self.update["gradient"] == "canonical" else (a + a.T) / 2)
+
+    def noise(self, t):
+        return math.sqrt(2 * self.eta(t) / self.dynamics["beta"]) * self.read("noise", t).reshape(self.n, -1)
+
+    def move(self, x, t):
+        """U, for step t + 1."""
+        g = self.mean_gradient(x, t)
+        if "beta" in self.dynamics:
+            return self.project(x, self.noise(t) - self.eta(t) * g)
+        return -self.eta(t) * self.project(x, g)
+
+    def normalise(self, z):
+        return z / np.sqrt(self.dot(z.T, z))
+
+    def polar(self, z):
+        return polar_by_svd(z)
+
+    def qr(self, z):
+        q, r = np.linalg.qr(z)
+        return q * np.sign(np.diag(r))
+
+    def retract(self, x, u):
+        kind, z = self.update["retraction"], x + u
+        if kind == "polar":
+            return self.normalise(z) if self.sphere else self.polar(z)
+        if kind == "polar-tangent":
+            return z @ inverse_root(np.eye(x.shape[1], dtype=x.dtype) + self.dot(u.T, u))
+        if kind == "qr":
+            return self.qr(z)
+        if kind == "exp":
+            length = np.sqrt(self.dot(u.T, u))
+            return x * np.cos(length) + u * (np.sin(length) / length) if length.any() else z
+        qu = u - x @ self.dot(x.T, u) / 2 if kind == "cayley" else u
+        half = (qu @ x.T - x @ qu.T) / 2
+        return np.linalg.solve(np.eye(self.n, dtype=x.dtype) - half, x + half @ x)
+
+    def step(self, x, t):
+        return self.retract(x, self.move(x, t))
+
+    def start(self):
+        return self.read("x", 0).reshape(self.n, -1)
+
+    def run(self):
+        states = [self.start()]
+        for t in range(self.case["steps"]):
+            states.append(self.step(states[-1], t))
+        states = np.array(states)
+        assert states.dtype == self.dtype
+        return states[..., 0] if self.files["x"].ndim == 2 else states
+
+
+if __name__ == "__main__":
+    *precision, folder, output = sys.argv[1:]
+    with open(output, "wb") as file:
+        np.save(file, SGD(folder, *precision).run())
