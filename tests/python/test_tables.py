@@ -1,0 +1,181 @@
+"""A text table gives the same report as the array that it prints."""
+
+import random
+
+import numpy as np
+import pytest
+from cli import GOLDEN, refused, sgdref, verify, verify_array
+from exact_sgd import stored
+from mpmath import mp
+
+FOLDER = GOLDEN / "index-n3"
+STATES = np.load(FOLDER / "x.npy")
+
+
+def table(array, sep=",", number=repr, names=None, index=None, corner="", above="", end="\n", below=""):
+    rows = [[number(float(v)) for v in row.flat] for row in array.reshape(len(array), -1)]
+    if index:
+        rows = [[index(t), *row] for t, row in enumerate(rows)]
+    if names:
+        head = [names(i) for i in range(array[0].size)]
+        rows.insert(0, head if not index or corner is None else [corner, *head])
+    return (above + "".join(sep.join(row) + "\n" for row in rows) + below).replace("\n", end)
+
+
+def comma(v):
+    return repr(v).replace(".", ",")
+
+
+def from_one(t):
+    return f'"{t + 1}"'
+
+
+def r_name(i):
+    return f'"V{i + 1}"'
+
+
+DIGITS = "{:.17g}".format
+WRITERS = {
+    "savetxt": dict(sep=" ", number="{:.18e}".format),
+    "savetxt with a header": dict(number="{:.18e}".format, above="# N = 3, seed 26\n", below="# done\n"),
+    "pandas": dict(names=str, index=str),
+    "pandas without the index": dict(names=str),
+    "pandas without the header": dict(index=str),
+    "pandas with steps": dict(names="x{}".format, index=str, corner="step"),
+    "pandas with float steps": dict(names="x{}".format, index="{:.1f}".format, corner="t"),
+    "R write.csv": dict(number=DIGITS, names=r_name, index=from_one, corner='""'),
+    "R write.csv2": dict(sep=";", number=comma, names=r_name, index=from_one, corner='""'),
+    "R write.table": dict(sep=" ", number=DIGITS, names=r_name, index=from_one, corner=None),
+    "Julia writedlm": dict(sep="\t"),
+    "Julia CSV.write": dict(names=lambda i: f"Column{i + 1}"),
+    "spreadsheet": dict(
+        number="{:.16E}".format, names="x {}".format, above="\ufeffRun 7,,\n,,\n", end="\r\n", below=",,\n"
+    ),
+    "German spreadsheet": dict(sep=";", number=comma, names="x{}".format, above="\ufeff", end="\r\n"),
+    "tabs and decimal commas": dict(sep="\t", number=comma),
+    "spaces and decimal commas": dict(sep=" ", number=comma),
+    "quoted decimal commas": dict(number=lambda v: f'"{comma(v)}"'),
+    "comma and space": dict(sep=", "),
+    "aligned": dict(sep=" ", number="{:+26.17e}".format),
+    "hexadecimal": dict(number=float.hex),
+    "old Mac": dict(end="\r"),
+    "empty rows": dict(end="\n\n"),
+}
+
+
+def verify_text(folder, text, scratch, *options):
+    (scratch / "log.csv").write_bytes(text.encode())
+    return verify(folder, scratch / "log.csv", *options)
+
+
+@pytest.mark.parametrize("name", ["index-n3", "spikes-order2"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_states(writer, name, tmp_path):
+    folder = GOLDEN / name
+    states = np.load(folder / "x.npy")
+    for verdict in "pass", "fail":
+        report = verify_text(folder, table(states, **WRITERS[writer]), tmp_path)
+        assert report["verdict"] == verdict and report == verify_array(folder, states, tmp_path)
+        states[-1] += 1e-9
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_overlaps(writer, tmp_path):
+    text = table(np.load(FOLDER / "overlap.npy"), **WRITERS[writer])
+    assert verify_text(FOLDER, text, tmp_path) == verify(FOLDER, FOLDER / "overlap.npy")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_mixed_forms(seed, tmp_path):
+    rng = random.Random(seed)
+    folder, sep = GOLDEN / rng.choice(["index-n2", "index-basis-start", "spikes-square"]), rng.choice(",;\t ")
+    states = np.load(folder / "x.npy")
+    states[rng.randrange(len(states))] *= rng.choice([1, 1 + 1e-9])
+    form = dict(
+        number=rng.choice([repr, DIGITS, float.hex, '"{!r}"'.format] + [comma] * (sep != ",")),
+        names=rng.choice([None, "x{}".format, r_name]),
+        index=rng.choice([None, str, from_one]),
+        corner='""',
+        above=rng.choice(["", "\ufeff"])
+        + rng.choice(["", "My run\n", "# a, b; c\n", "\n\n", "Trial 2, final\n\n"]),
+        end=rng.choice(["\n", "\r\n", "\r"]),
+    )
+    text = table(states, sep, **form)
+    assert verify_text(folder, rng.choice([text, text.rstrip()]), tmp_path) == verify_array(
+        folder, states, tmp_path
+    )
+
+
+def test_an_overlap_among_other_columns(tmp_path):
+    m = np.load(FOLDER / "overlap.npy").tolist()
+    text = ",loss,step,overlap,tag\n" + "".join(f"{k},0.5,{t},{m[t]!r},a\n" for k, t in enumerate([0, 3, 4, 9, 16]))
+    report = verify_text(FOLDER, text, tmp_path)
+    assert (report["verdict"], report["evidence"]) == ("pass", "envelope")
+
+
+@pytest.mark.parametrize("number", ["{:.9g}".format, lambda v: str(np.float32(v)), "{:.18e}".format])
+def test_float_as_text(number, tmp_path):
+    states = STATES.astype("f4")
+    report = verify_text(FOLDER, table(states, number=number), tmp_path, "--precision", "float")
+    assert report == verify_array(FOLDER, states, tmp_path)
+
+
+def test_quad_as_text(tmp_path):
+    text = "".join(" ".join(mp.nstr(v, 36) for v in row) + "\n" for row in stored(FOLDER))
+    assert verify_text(FOLDER, text, tmp_path, "--precision", "quad") == verify(FOLDER, FOLDER)
+
+
+@pytest.mark.parametrize(
+    "form, precision",
+    [("{:.6f}", "float"), ("{:.7g}", "float"), ("{:.9g}", "double"), ("{:.15g}", "double"), ("{!r}", "quad")],
+)
+def test_too_few_digits(form, precision, tmp_path):
+    (tmp_path / "log.csv").write_text(table(STATES, number=form.format))
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv", "--precision", precision), "digits")
+
+
+@pytest.mark.parametrize("name", ["index-n3", "index-n1031", "index-small-step", "spikes-order3"])
+@pytest.mark.parametrize(
+    "form, precision", [("{:.16g}", "double"), ("{:.16f}", "double"), ("{:.8g}", "float"), ("{:.8f}", "float")]
+)
+def test_printing_never_fails_a_right_run(form, precision, name, tmp_path):
+    (tmp_path / "log.csv").write_text(table(np.load(GOLDEN / name / "x.npy"), number=form.format))
+    done = sgdref("verify", GOLDEN / name, tmp_path / "log.csv", "--precision", precision)
+    assert done.returncode == 0 or (done.returncode == 2 and "digits" in done.stderr), done.stdout
+
+
+@pytest.mark.parametrize("word", ["nan", "NaN", "-nan", "inf", "-Inf"])
+@pytest.mark.parametrize("row", [0, 5])
+def test_not_finite_fails_at_its_step(word, row, tmp_path):
+    rows = table(STATES).splitlines()
+    rows[row] = ",".join([word] * 3)
+    assert verify_text(FOLDER, "\n".join(rows), tmp_path)["first_bad_step"] == row
+
+
+@pytest.mark.parametrize("row", ["0.1,0.2", "0.1,0.2,0.3,0.4", "0.1,oops,0.3", "0.1,0.2x,0.3"])
+def test_a_bad_row_is_named(row, tmp_path):
+    rows = table(STATES).splitlines()
+    rows[6] = row
+    (tmp_path / "log.csv").write_text("\n".join(rows))
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv"), "line 7", ":7")
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "0.2x"])
+def test_a_bad_first_row_is_not_taken_for_a_header(cell, tmp_path):
+    rows = table(STATES, names="x{}".format).splitlines()
+    rows[1] = f"0.1,{cell},0.3"
+    (tmp_path / "log.csv").write_text("\n".join(rows))
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv"), "line 2", ":2")
+
+
+def test_damaged_text_never_crashes(tmp_path):
+    rng = random.Random(0)
+    for _ in range(60):
+        data = bytearray(table(STATES, **rng.choice(list(WRITERS.values()))).encode())
+        for _ in range(rng.randint(1, 4)):
+            place = rng.randrange(len(data))
+            data[place : place + rng.randint(0, 30)] = rng.choice(
+                [b"", b'"', b"\0", b"\xff", b";", b"\n", b"e99999"]
+            )
+        (tmp_path / "log.csv").write_bytes(data)
+        assert sgdref("verify", FOLDER, tmp_path / "log.csv", "--json").returncode in (0, 1, 2, 3), data
