@@ -21,6 +21,7 @@ def sgdref(*args, env=None, memory=None):
 
     return subprocess.run(
         [SGDREF, *map(str, args)],
+        check=False,
         capture_output=True,
         encoding="utf-8",
         errors="replace",

@@ -1,7 +1,6 @@
 import os
 
+import pytest
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-
-import pytest  # noqa: E402
-
 pytest.register_assert_rewrite("cli")

@@ -73,7 +73,7 @@ def slots(tensor, x):
 def gradient(model, files, x, row):
     a = exact(files["samples"][row])
     if model["kind"] == "multi-spike":
-        return np.stack([slots(a, column) * -snr for snr, column in zip(model["snrs"], x.T)], axis=1)
+        return np.stack([slots(a, column) * -snr for snr, column in zip(model["snrs"], x.T, strict=False)], axis=1)
     if model["kind"] == "spiked-tensor":
         return -2 * slots(a, x[:, 0])[:, None]
     if model["kind"] == "tensor-tensor":

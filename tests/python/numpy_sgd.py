@@ -124,7 +124,9 @@ class SGD:
     def gradient(self, x, row):
         a = self.read("samples", row)
         if not self.sphere:
-            return np.stack([-snr * self.slots(a, v) for snr, v in zip(self.model["snrs"], x.T)], axis=1)
+            return np.stack(
+                [-snr * self.slots(a, v) for snr, v in zip(self.model["snrs"], x.T, strict=False)], axis=1
+            )
         if "tensor" in self.model["kind"]:
             tensors = [self.read(name, row) for name in ("samples", "samples_2") if name in self.files]
             return -2 * sum(self.slots(tensor, x[:, 0]) for tensor in tensors)[:, None]

@@ -9,10 +9,25 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from cli import sgdref, verify_array, write_case
+from cli import sgdref, verify, write_case
 from numpy_sgd import SGD, polar_by_eigh, polar_by_svd
 
-NAMED = "identity square cube relu abs sigmoid tanh erf softplus gelu he2 he3 he4 he6".split()
+NAMED = [
+    "identity",
+    "square",
+    "cube",
+    "relu",
+    "abs",
+    "sigmoid",
+    "tanh",
+    "erf",
+    "softplus",
+    "gelu",
+    "he2",
+    "he3",
+    "he4",
+    "he6",
+]
 SUMS = {
     "sequential": lambda p: np.cumsum(p, axis=0)[-1],
     "reversed": lambda p: np.cumsum(p[::-1], axis=0)[-1],
@@ -138,12 +153,15 @@ def random_case(rng):
 
 
 def sparse_log(rng, states, folder):
-    """Overlaps, or checkpoints with no neighbours, and the options that go with them."""
+    """Overlaps, or checkpoints with no neighbours, and the options that go with them.
+
+    Each is named, because overlaps have the shape of states when r = N.
+    """
     every = rng.randint(2, 5)
     if len(states) > every and rng.random() < 0.5:
-        return states[::every], ["--every", every]
+        return {"x": states[::every]}, ["--every", every]
     theta = np.load(folder / "theta.npy").astype(states.dtype)
-    return (states @ theta if theta.ndim == 1 else theta.T @ states), []
+    return {"overlap": states @ theta if theta.ndim == 1 else theta.T @ states}, []
 
 
 def trial(seed, scratch):
@@ -152,13 +170,10 @@ def trial(seed, scratch):
     case, dtype = random_case(rng), rng.choice(["float32", "float64"])
     style = {key: rng.choice(values) for key, values in STYLES.items()}
     details, folder = f"seed {seed}, {dtype}, {style}, {json.dumps(case)}", scratch / "run"
-    # With no gnuplot to be found, the report is cheap.
-    done = sgdref(
-        "run", write_case(case, scratch), "--samples", "--force", "--out", folder, env={"PATH": str(scratch)}
-    )
+    done = sgdref("golden", write_case(case, scratch), "--proof", "agreement", "--force", "--out", folder)
     if done.returncode:
         known = any(cause in done.stderr for cause in ("overflow", "rank"))
-        yield "excluded: sgdref's own run breaks down" if known else "error", 0, f"{details}: {done.stderr}"
+        yield "excluded: the exact path breaks down" if known else "error", 0, f"{details}: {done.stderr}"
         return
     try:
         with np.errstate(over="raise", invalid="ignore", divide="ignore"):
@@ -171,9 +186,10 @@ def trial(seed, scratch):
     if not np.isfinite(states).all():
         yield "excluded: singular to working precision", 0, details
         return
-    logs = [(states, [])] + ([sparse_log(rng, states, folder)] if seed % 10 == 0 else [])
+    logs = [({"x": states}, [])] + ([sparse_log(rng, states, folder)] if seed % 10 == 0 else [])
     for log, options in logs:
-        report = verify_array(folder, log, scratch, *options)
+        np.savez(scratch / "log.npz", **log)
+        report = verify(folder, scratch / "log.npz", *options)
         ratio = report["worst_ratio"] if report["verdict"] == "pass" else 0
         yield f"{report['evidence']} {report['verdict']}", ratio, f"{details}: {report['reason']}"
 

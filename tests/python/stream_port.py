@@ -118,7 +118,7 @@ class Stream:
             y = draw(self.law, self.seed, stream, 0, shape) / math.sqrt(n)
         else:
             y = sum(draw(self.law, self.seed, stream, k, shape) for k in range(n)) / n
-        for snr, v in zip(snrs, self.theta.T):
+        for snr, v in zip(snrs, self.theta.T, strict=False):
             c = snr * math.sqrt(self.n) if self.stiefel else snr
             y = y + functools.reduce(np.multiply.outer, [v] * order, c)
         return y
@@ -148,7 +148,7 @@ class Stream:
             return variate(law, words(self.seed, 3, row, 1)[0])
 
         if kind == "tensor-tensor":
-            parts = zip(("samples", "samples_2"), (2, 4), model["orders"], model["snrs"])
+            parts = zip(("samples", "samples_2"), (2, 4), model["orders"], model["snrs"], strict=False)
             files = {name: self.tensor(stream, row, order, [snr]) for name, stream, order, snr in parts}
         elif "order" in model:
             files = {"samples": self.tensor(2, row, model["order"], model.get("snrs") or [model["snr"]])}

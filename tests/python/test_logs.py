@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cli import CASES, GOLDEN, first_diagnosis, refused, sgdref, verify, verify_array, write_case
+from cli import CASES, GOLDEN, first_diagnosis, golden, refused, sgdref, verify, verify_array, write_case
 from numpy_sgd import SGD
 
 both_precisions = pytest.mark.parametrize("dtype", ["float64", "float32"])
@@ -141,3 +141,11 @@ def test_law_of_a_short_log_is_undecided(tmp_path):
 def test_law_needs_a_chain():
     folder = GOLDEN / "regression-laplace"
     refused(sgdref("verify", folder, folder / "overlap.npy", "--law"), "chain")
+
+
+@both_precisions
+@pytest.mark.parametrize("eta", [1e-8, 1e-4, 0.02])
+def test_envelope_of_a_long_run(eta, dtype, tmp_path):
+    """Rounding that always errs one way, as when updates are lost, adds up with the steps."""
+    folder = golden({**LAW, "dimension": 8, "steps": 2000, "step_size": eta}, tmp_path, "--proof", "agreement")
+    assert verify_array(folder, SGD(folder, dtype).run()[::100], tmp_path, "--every", 100)["verdict"] != "fail"

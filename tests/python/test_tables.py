@@ -36,30 +36,34 @@ def r_name(i):
 
 DIGITS = "{:.17g}".format
 WRITERS = {
-    "savetxt": dict(sep=" ", number="{:.18e}".format),
-    "savetxt with a header": dict(number="{:.18e}".format, above="# N = 3, seed 26\n", below="# done\n"),
-    "pandas": dict(names=str, index=str),
-    "pandas without the index": dict(names=str),
-    "pandas without the header": dict(index=str),
-    "pandas with steps": dict(names="x{}".format, index=str, corner="step"),
-    "pandas with float steps": dict(names="x{}".format, index="{:.1f}".format, corner="t"),
-    "R write.csv": dict(number=DIGITS, names=r_name, index=from_one, corner='""'),
-    "R write.csv2": dict(sep=";", number=comma, names=r_name, index=from_one, corner='""'),
-    "R write.table": dict(sep=" ", number=DIGITS, names=r_name, index=from_one, corner=None),
-    "Julia writedlm": dict(sep="\t"),
-    "Julia CSV.write": dict(names=lambda i: f"Column{i + 1}"),
-    "spreadsheet": dict(
-        number="{:.16E}".format, names="x {}".format, above="\ufeffRun 7,,\n,,\n", end="\r\n", below=",,\n"
-    ),
-    "German spreadsheet": dict(sep=";", number=comma, names="x{}".format, above="\ufeff", end="\r\n"),
-    "tabs and decimal commas": dict(sep="\t", number=comma),
-    "spaces and decimal commas": dict(sep=" ", number=comma),
-    "quoted decimal commas": dict(number=lambda v: f'"{comma(v)}"'),
-    "comma and space": dict(sep=", "),
-    "aligned": dict(sep=" ", number="{:+26.17e}".format),
-    "hexadecimal": dict(number=float.hex),
-    "old Mac": dict(end="\r"),
-    "empty rows": dict(end="\n\n"),
+    "savetxt": {"sep": " ", "number": "{:.18e}".format},
+    "savetxt with a header": {"number": "{:.18e}".format, "above": "# N = 3, seed 26\n", "below": "# done\n"},
+    "pandas": {"names": str, "index": str},
+    "pandas without the index": {"names": str},
+    "pandas without the header": {"index": str},
+    "pandas with steps": {"names": "x{}".format, "index": str, "corner": "step"},
+    "pandas with float steps": {"names": "x{}".format, "index": "{:.1f}".format, "corner": "t"},
+    "R write.csv": {"number": DIGITS, "names": r_name, "index": from_one, "corner": '""'},
+    "R write.csv2": {"sep": ";", "number": comma, "names": r_name, "index": from_one, "corner": '""'},
+    "R write.table": {"sep": " ", "number": DIGITS, "names": r_name, "index": from_one, "corner": None},
+    "Julia writedlm": {"sep": "\t"},
+    "Julia CSV.write": {"names": lambda i: f"Column{i + 1}"},
+    "spreadsheet": {
+        "number": "{:.16E}".format,
+        "names": "x {}".format,
+        "above": "\ufeffRun 7,,\n,,\n",
+        "end": "\r\n",
+        "below": ",,\n",
+    },
+    "German spreadsheet": {"sep": ";", "number": comma, "names": "x{}".format, "above": "\ufeff", "end": "\r\n"},
+    "tabs and decimal commas": {"sep": "\t", "number": comma},
+    "spaces and decimal commas": {"sep": " ", "number": comma},
+    "quoted decimal commas": {"number": lambda v: f'"{comma(v)}"'},
+    "comma and space": {"sep": ", "},
+    "aligned": {"sep": " ", "number": "{:+26.17e}".format},
+    "hexadecimal": {"number": float.hex},
+    "old Mac": {"end": "\r"},
+    "empty rows": {"end": "\n\n"},
 }
 
 
@@ -91,15 +95,15 @@ def test_mixed_forms(seed, tmp_path):
     folder, sep = GOLDEN / rng.choice(["index-n2", "index-basis-start", "spikes-square"]), rng.choice(",;\t ")
     states = np.load(folder / "x.npy")
     states[rng.randrange(len(states))] *= rng.choice([1, 1 + 1e-9])
-    form = dict(
-        number=rng.choice([repr, DIGITS, float.hex, '"{!r}"'.format] + [comma] * (sep != ",")),
-        names=rng.choice([None, "x{}".format, r_name]),
-        index=rng.choice([None, str, from_one]),
-        corner='""',
-        above=rng.choice(["", "\ufeff"])
+    form = {
+        "number": rng.choice([repr, DIGITS, float.hex, '"{!r}"'.format] + [comma] * (sep != ",")),
+        "names": rng.choice([None, "x{}".format, r_name]),
+        "index": rng.choice([None, str, from_one]),
+        "corner": '""',
+        "above": rng.choice(["", "\ufeff"])
         + rng.choice(["", "My run\n", "# a, b; c\n", "\n\n", "Trial 2, final\n\n"]),
-        end=rng.choice(["\n", "\r\n", "\r"]),
-    )
+        "end": rng.choice(["\n", "\r\n", "\r"]),
+    }
     text = table(states, sep, **form)
     assert verify_text(folder, rng.choice([text, text.rstrip()]), tmp_path) == verify_array(
         folder, states, tmp_path

@@ -122,7 +122,8 @@ mistake("no-normalisation", "no normalisation", retract=lambda o, f, x, u: x + u
 mistake("no-normalisation", "division by the squared norm", normalise=lambda o, f, z: z / (z.T @ z))
 mistake("norm-epsilon", "z/(‖z‖ + 1e-8)", normalise=lambda o, f, z: z / (np.sqrt(z.T @ z) + 1e-8))
 mistake("norm-epsilon", "z/√(z·z + 1e-12)", normalise=lambda o, f, z: z / np.sqrt(z.T @ z + 1e-12))
-mistake("norm-epsilon", "z/√(z·z + 1e-5), as in a norm layer", normalise=lambda o, f, z: z / np.sqrt(z.T @ z + 1e-5))
+mistake("norm-epsilon", "z/√(z·z + 1e-5), as in a norm layer",
+        normalise=lambda o, f, z: z / np.sqrt(z.T @ z + 1e-5))
 mistake("gradient", "the canonical gradient, undeclared", run=declared(gradient="canonical"))
 mistake("gradient", "Grassmann's projection G − XXᵀG", project=lambda o, f, x, g: f(x, g)
         if o.sphere else g - x @ (x.T @ g))
@@ -146,14 +147,17 @@ mistake("schedule", "cosine decay", eta=lambda o, f, t: f(t) * (1 + math.cos(mat
 mistake("schedule", "the step halved every 10 steps", eta=lambda o, f, t: f(t) / 2 ** (t // 10))
 mistake("hermite-basis", "the physicists' Hermite polynomials", hermite=physicists)
 mistake("hermite-basis", "He_k divided by √k!", hermite=scaled_basis(-0.5, lambda spec: isinstance(spec, str)))
-mistake("hermite-basis", "a series on the monic basis", hermite=scaled_basis(0.5, lambda spec: isinstance(spec, dict)))
+mistake("hermite-basis", "a series on the monic basis",
+        hermite=scaled_basis(0.5, lambda spec: isinstance(spec, dict)))
 mistake("chain-rule", "no f′(s)", activation=lambda o, f, spec, s: (f(spec, s)[0], 1))
 mistake("chain-rule", "relu's mask left out", activation=for_activation("relu", lambda s, f, df: (f, 1)))
 mistake("activation", "GELU by tanh", activation=for_activation("gelu", gelu_by_tanh))
-mistake("activation", "the teacher as the student", activation=lambda o, f, spec, s: f(o.model.get("teacher", spec), s))
+mistake("activation", "the teacher as the student",
+        activation=lambda o, f, spec, s: f(o.model.get("teacher", spec), s))
 mistake("loss", "the squared loss for the correlation loss",
         run=lambda o, f: (setattr(o, "loss", o.loss.replace("correlation", "squared")), f())[1])
-mistake("loss", "the correlation loss for the squared loss", run=lambda o, f: (setattr(o, "loss", "correlation"), f())[1])
+mistake("loss", "the correlation loss for the squared loss",
+        run=lambda o, f: (setattr(o, "loss", "correlation"), f())[1])
 mistake("one-slot", "the first slot times p", slots=lambda o, f, y, x: y.ndim * o.slot(y, x, 0))
 mistake("one-slot", "the last slot times p", slots=lambda o, f, y, x: y.ndim * o.slot(y, x, y.ndim - 1))
 mistake("dropped-coordinates", "dot products without the remainder of 4 lanes", dot=whole_lanes)
@@ -166,11 +170,12 @@ mistake("lower-precision", "float saved as double", run=in_float)
 mistake("lower-precision", "TF32 products", dot=lambda o, f, a, b: tf32(a) @ tf32(b))
 mistake("lower-precision", "η passed through float", eta=lambda o, f, t: float(np.float32(f(t))))
 mistake("wrong-start", "a start of its own", start=own_start)
-mistake("wrong-start", "every row is a view of the last state", run=lambda o, f: (lambda x: x * 0 + x[-1])(f()))
+mistake("wrong-start", "every row is a view of the last state", run=lambda o, f: f()[[-1] * (o.case["steps"] + 1)])
 mistake("step-varies", "the gradient clipped to norm 1", mean_gradient=clipped)
 mistake("step-varies", "σ for σ(1 − σ)", activation=for_activation("sigmoid", lambda s, f, df: (f, f)))
 mistake("step-varies", "1 − tanh for 1 − tanh²", activation=for_activation("tanh", lambda s, f, df: (f, 1 - f)))
-mistake("step-varies", "the mixture without its shift", slope=for_model("kind", "mixture", lambda o, s, y: -np.tanh(s)))
+mistake("step-varies", "the mixture without its shift",
+        slope=for_model("kind", "mixture", lambda o, s, y: -np.tanh(s)))
 mistake("step-varies", "logistic labels in {0, 1} taken as ±1",
         slope=for_model("family", "logistic", lambda o, s, y: -y * sigmoid(-y * s)))
 mistake("none", "momentum left on", mean_gradient=momentum)

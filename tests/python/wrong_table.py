@@ -55,7 +55,7 @@ def main():
         failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in MISTAKES)
         good = failed - len(misdiagnosed(dtype))
         print(
-            f"In {dtype}, {failed} of {len(MISTAKES)} fail; the first diagnosis is right for {good} ({good / failed:.0%})."
+            f"In {dtype}, {failed} of {len(MISTAKES)} fail; {good} ({good / failed:.0%}) get the right first diagnosis."
         )
     print("The right diagnoses are model-labelled.")
 
