@@ -54,9 +54,7 @@ def main():
     for dtype in "float64", "float32":
         failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in MISTAKES)
         good = failed - len(misdiagnosed(dtype))
-        print(
-            f"In {dtype}, {failed} of {len(MISTAKES)} fail; {good} ({good / failed:.0%}) get the right first diagnosis."
-        )
+        print(f"In {dtype}, {failed} of {len(MISTAKES)} fail; {good} ({good / failed:.0%}) are diagnosed rightly.")
     print("The right diagnoses are model-labelled.")
 
 
