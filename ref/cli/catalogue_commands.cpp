@@ -40,6 +40,9 @@ void add_catalogue_commands(Front& front) {
         a->examination.options.radius_sqrt_n = a->radius == "sqrt-n";
         return judge_program(a->catalogue(), a->examination, front.progress);
       });
+  judge.footer(
+      "A program that exits with status 77 skips the case. A skipped case is not a pass: the exit status is then "
+      "3.");
   judge.add_option("PROGRAM", a->examination.program, "The program and its own arguments, after --")->required();
   judge.add_option("--precision", a->precision, "By default the type of what it writes");
   judge.add_option("--radius", a->radius, "The radius of its sphere")->check(CLI::IsMember({"1", "sqrt-n"}));

@@ -28,7 +28,9 @@ def command(*arguments, prefix=()):
 
 def ours():
     flags = ["--benchmark_format=json", "--benchmark_repetitions=5", "--benchmark_min_time=0.1"]
-    report = json.loads(subprocess.check_output([BUILD / "bin" / "sgdref-bench", *flags], stderr=subprocess.DEVNULL))
+    report = json.loads(
+        subprocess.check_output([BUILD / "bin" / "sgdref-bench", *flags], stderr=subprocess.DEVNULL)
+    )
     runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
     return {name: min(r["real_time"] for r in runs if r["name"] == name) for name in {r["name"] for r in runs}}
 
@@ -43,7 +45,9 @@ def peak_megabytes(*arguments):
 
 
 def show(nanoseconds):
-    unit, name = next((u, n) for u, n in ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")) if nanoseconds >= u or u == 1)
+    unit, name = next(
+        (u, n) for u, n in ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")) if nanoseconds >= u or u == 1
+    )
     return f"{nanoseconds / unit:.3g} {name}"
 
 
@@ -75,19 +79,26 @@ def speed(work, own):
     for name, time, peer, theirs, target in rows:
         print(f"| {name} | {show(time)} | {peer} | {show(theirs)} | {theirs / time:.2f} | {target} |")
     copy = ["sh", "-c", 'cp "$1/x.npy" "$2"', "copy"]
-    print("\nThe whole catalogue:", show(best(lambda: command("catalogue", "judge", "--threads=1", "--", *copy), 1, 2)))
+    print(
+        "\nThe whole catalogue:",
+        show(best(lambda: command("catalogue", "judge", "--threads=1", "--", *copy), 1, 2)),
+    )
     print("A Philox word:", show(own["words"]))
     print("A chain's step at N = 10², 10⁶, 10⁹:", ", ".join(show(own[f"chain/{10**k}"]) for k in (2, 6, 9)))
 
 
 def growth(work, own):
-    print("\n| N | `run`, a coordinate | `verify`, a coordinate | its candidate | its memory |\n|---|---|---|---|---|")
+    print(
+        "\n| N | `run`, a coordinate | `verify`, a coordinate | its candidate | its memory |\n|---|---|---|---|---|"
+    )
     for N, entries in [(1000, 25e6)] + [(10**k, 250e6) for k in range(2, 7)]:
         run_folder(work, N, int(entries / N), "--samples")
         started = timeit.default_timer()
         memory = peak_megabytes("verify", work, work / "x.npy", "--threads=1")
         each = (timeit.default_timer() - started) / entries * 1e9
-        print(f"| {N} | {show(own[f'steps/double/{N}'] / N)} | {show(each)} | {entries * 8e-9:.1f} GB | {memory:.0f} MB |")
+        print(
+            f"| {N} | {show(own[f'steps/double/{N}'] / N)} | {show(each)} | {entries * 8e-9:.1f} GB | {memory:.0f} MB |"
+        )
     runs = [peak_megabytes("run", HE3, "--set=dimension=1000", f"--set=steps={steps}") for steps in (10**5, 10**6)]
     print("\n`run` at N = 1000 for 10⁵ and 10⁶ steps: {:.0f} and {:.0f} MB".format(*runs))
 

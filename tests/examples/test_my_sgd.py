@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 import sgdref
 
 MODEL = {"kind": "single-index", "activation": "he3"}

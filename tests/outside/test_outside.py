@@ -5,10 +5,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import sgdref
 import torch
 from implementations import he3_with_numba, with_geoopt, with_jax, with_pymanopt
-
-import sgdref
 
 dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 F = torch.nn.functional
@@ -41,7 +40,12 @@ def index_problem(activation, N, eta, dtype):
 
 
 def spike_problem(N, snrs, eta, dtype):
-    case = {"model": {"kind": "multi-spike", "order": 3, "snrs": snrs}, "dimension": N, "steps": 20, "step_size": eta}
+    case = {
+        "model": {"kind": "multi-spike", "order": 3, "snrs": snrs},
+        "dimension": N,
+        "steps": 20,
+        "step_size": eta,
+    }
     given = sgdref.samples(case)
     return case, given.start.astype(dtype), given.samples.astype(dtype)
 
@@ -111,7 +115,9 @@ def test_pymanopt(retraction, N, snrs, eta, dtype, worst):
     case, start, tensors = spike_problem(N, snrs, eta, dtype)
 
     def gradient(X, Y):
-        return -sum(np.einsum(f"{slots},bj,cj->aj", Y, X, X) for slots in ("abc", "bac", "bca")) * np.array(snrs, dtype)
+        return -sum(np.einsum(f"{slots},bj,cj->aj", Y, X, X) for slots in ("abc", "bac", "bca")) * np.array(
+            snrs, dtype
+        )
 
     check(case, {"retraction": retraction}, with_pymanopt(retraction, gradient, start, tensors, eta), worst)
 

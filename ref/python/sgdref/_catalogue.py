@@ -39,7 +39,11 @@ class Entry:
 def catalogue(pattern: str = "*", **model: object) -> list[Entry]:
     """The entries whose name fits the pattern and whose model has these fields, as in `catalogue(kind="glm")`."""
     entries = [Entry(**item) for item in json.loads((_FOLDER / "catalogue.json").read_text(encoding="utf-8"))]
-    chosen = [e for e in entries if fnmatch(e.name, pattern) and all(e.case["model"].get(k) == v for k, v in model.items())]
+    chosen = [
+        e
+        for e in entries
+        if fnmatch(e.name, pattern) and all(e.case["model"].get(k) == v for k, v in model.items())
+    ]
     # An empty list would make a parametrised test vanish without a word.
     if not chosen:
         raise ValueError(f"no case of the catalogue fits {pattern!r} and {model}")
@@ -54,7 +58,9 @@ def _applies(entry: Entry, model: Mapping[str, Any]) -> bool:
     return same and ranks and "update" not in entry.case and "dynamics" not in entry.case
 
 
-def _drive(fn: Callable[..., Any], entry: Entry, case: dict[str, Any], dtype: DTypeLike, extra: dict[str, Any]) -> Verdict:
+def _drive(
+    fn: Callable[..., Any], entry: Entry, case: dict[str, Any], dtype: DTypeLike, extra: dict[str, Any]
+) -> Verdict:
     names = [name for name in ("samples", "samples_2", "labels") if (Path(entry) / f"{name}.npy").exists()]
     inputs = {name: entry.load(name) for name in names}
     batch = case["update"].get("batch", 1)
@@ -85,7 +91,9 @@ def assert_step(
     __tracebackhide__ = True
     general = "case" in inspect.signature(fn).parameters
     if model is None and not general:
-        raise TypeError("assert_step: say which model the step is for, as in model={'kind': 'glm', 'family': 'logistic'}")
+        raise TypeError(
+            "assert_step: say which model the step is for, as in model={'kind': 'glm', 'family': 'logistic'}"
+        )
     model, update = dict(model or {}), dict(update or {})
     verdicts = {}
     for entry in catalogue():
@@ -93,10 +101,14 @@ def assert_step(
             case = entry.case | {"model": entry.case["model"] | model if general else model, "update": update}
             verdicts[entry.name] = _drive(fn, entry, case, dtype, {"case": case} if general else {})
     if not verdicts:
-        raise ValueError(f"no case of the catalogue has inputs for {model}; use assert_trajectory with a case of your own")
+        raise ValueError(
+            f"no case of the catalogue has inputs for {model}; use assert_trajectory with a case of your own"
+        )
     failed = [name for name, verdict in verdicts.items() if verdict.verdict == "fail"]
     if failed:
-        raise AssertionError(f"{len(failed)} of {len(verdicts)} cases fail. The first is {failed[0]}:\n{verdicts[failed[0]]}")
+        raise AssertionError(
+            f"{len(failed)} of {len(verdicts)} cases fail. The first is {failed[0]}:\n{verdicts[failed[0]]}"
+        )
     if not any(verdicts.values()):
         raise AssertionError(f"no case could decide:\n{next(iter(verdicts.values()))}")
     return verdicts

@@ -30,7 +30,9 @@ def request(case: Case, **options: object) -> str:
         options["path"] = os.fspath(case)
     else:
         raise TypeError(f"case: must be a dict or a path, not a {type(case).__name__}")
-    return json.dumps({key: value for key, value in options.items() if value is not None}, default=_plain, allow_nan=False)
+    text = json.dumps({key: value for key, value in options.items() if value is not None}, default=_plain)
+    # JSON has no NaN or infinity. As strings they get a message that names their field.
+    return json.dumps(json.loads(text, parse_constant=str))
 
 
 def as_numpy(value: Any) -> NDArray[Any]:

@@ -62,7 +62,14 @@ def verify(
     if precision is None and is_bfloat16(x):
         precision = "bfloat16"
     options = request(
-        case, file=file, precision=precision, radius=radius, every=every, law=law, false_alarm=false_alarm, ratios=ratios
+        case,
+        file=file,
+        precision=precision,
+        radius=radius,
+        every=every,
+        law=law,
+        false_alarm=false_alarm,
+        ratios=ratios,
     )
     inputs = buffers(
         samples=samples, labels=labels, samples_2=samples_2, noise=noise, step_size=step_size, theta=theta, x=start

@@ -118,7 +118,11 @@ Result list_catalogue(const Catalogue& catalogue) {
 Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bool replace,
                           const Progress& progress) {
   const Json entries = catalogue_entries({catalogue.folder, {}});
-  NewFolder out(target, replace, "catalogue.json");
+  NewFolder out(target, replace, [](const fs::path& entry) {
+    return fs::exists(entry.parent_path() / "catalogue.json") &&
+           (fs::is_directory(entry) ? std::all_of(fs::directory_iterator(entry), {}, belongs_to_run_folder)
+                                    : entry.filename() == "catalogue.json");
+  });
   const auto generate = [&](std::size_t k, std::size_t /*thread*/, const Progress& own) {
     const std::string name = entries[k]["name"];
     golden_command(make_problem(parse_case(entries[k]["case"], name), {}), Proof::interval, {out / name}, own);

@@ -130,7 +130,11 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
   std::transform(request.precisions.begin(), request.precisions.end(), std::back_inserter(precisions),
                  parse_precision);
   if (request.search_accumulator == binary128) refuse("--accumulate: quad does not mix with another format");
-  NewFolder out(folder, replace, "study.json");
+  NewFolder out(folder, replace, [](const fs::path& entry) {
+    const fs::path name = entry.filename();
+    return fs::exists(entry.parent_path() / "study.json") &&
+           (name == "study.json" || name == "results.csv" || name == "report.html");
+  });
   const auto phase = [&](double from, double share) -> Progress {
     return [=, &progress](double done) { report(progress, from + share * done); };
   };

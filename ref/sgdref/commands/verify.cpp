@@ -27,7 +27,7 @@ Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequ
   log.text_digits = saved.text_digits;
   VerifyOptions options = request.options;
   if (!options.precision) options.precision = saved.precision;
-  if (saved.text && saved.text_digits == 0 && options.precision)
+  if (saved.text && saved.text_digits.most == 0 && options.precision)
     log.format = options.precision->storage;  // hexadecimal text is exact
   return verify(problem, log, options, progress);
 }

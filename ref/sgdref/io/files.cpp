@@ -120,13 +120,18 @@ Json read_json(const fs::path& path) { return parse_json(read_file(path, limits:
 
 std::string json_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
-NewFolder::NewFolder(const fs::path& target, bool replace, std::string_view marker) : replace_(replace) {
+NewFolder::NewFolder(const fs::path& target, bool replace, const std::function<bool(const fs::path&)>& ours)
+    : replace_(replace) {
   if (target.empty()) refuse("--out: the name is empty");
   target_ = fs::weakly_canonical(fs::absolute(target));
   if (!target_.has_filename()) target_ = target_.parent_path();
   if (fs::exists(target_) && !(fs::is_directory(target_) && fs::is_empty(target_))) {
-    if (!fs::exists(target_ / marker))
-      refuse("{}: exists and is not a result of this command; choose another folder", target.string());
+    if (!fs::is_directory(target_)) refuse("{}: exists and is not a folder", target.string());
+    for (const fs::path& entry : fs::directory_iterator(target_)) {
+      if (!ours(entry))
+        refuse("{}: exists, and holds {}, which is not a result of this command; choose another folder",
+               target.string(), entry.filename().string());
+    }
     if (!replace)
       refuse("{}: holds results already; choose another folder, or replace them with --force", target.string());
   }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -48,8 +49,8 @@ std::string json_text(const Json& json);
 // A folder that appears whole or not at all.
 class NewFolder {
  public:
-  // Refuses a target that holds anything, unless `replace` is set and it holds the file `marker`.
-  NewFolder(const fs::path& target, bool replace, std::string_view marker);
+  // Refuses a target that holds anything, unless `replace` is set and every entry is one that this command writes.
+  NewFolder(const fs::path& target, bool replace, const std::function<bool(const fs::path& entry)>& ours);
   NewFolder(const NewFolder&) = delete;
   NewFolder& operator=(const NewFolder&) = delete;
   ~NewFolder();

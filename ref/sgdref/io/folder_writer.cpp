@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -90,8 +93,18 @@ double recorded_bytes(const Case& c, bool states, bool samples) {
          (samples ? 4 * static_cast<double>(c.sample_rows()) * (c.sample_entries() + 1) + noise : 0);
 }
 
+bool belongs_to_run_folder(const fs::path& entry) {
+  const fs::path file = entry.parent_path() / "manifest.json";
+  if (!fs::is_regular_file(file)) return false;
+  const Json manifest = Json::parse(read_file(file, limits::json_bytes), nullptr, false);
+  const std::string name = entry.filename().string();
+  return manifest.contains("format") && manifest.contains("checksums") &&
+         (name == "manifest.json" || name == "case.json" || name == "report.html" ||
+          manifest["checksums"].contains(name));
+}
+
 FolderWriter::FolderWriter(const fs::path& target, bool replace, double bytes)
-    : folder_(target, replace, "manifest.json") {
+    : folder_(target, replace, belongs_to_run_folder) {
   folder_.require_space(bytes);
 }
 

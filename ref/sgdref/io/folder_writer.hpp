@@ -37,6 +37,9 @@ void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink&
 // An upper estimate of the bytes that these take.
 double recorded_bytes(const Case& c, bool states, bool samples);
 
+// Whether the file is one that `run` or `golden` wrote, by the manifest beside it.
+bool belongs_to_run_folder(const fs::path& entry);
+
 class FolderWriter final : public ArraySink {
  public:
   FolderWriter(const fs::path& target, bool replace, double bytes);

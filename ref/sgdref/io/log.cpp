@@ -101,6 +101,7 @@ SavedArrays from_table(Table table, const Case& c, const std::string& name) {
 }
 
 SavedArrays from_folder(const fs::path& folder) {
+  if (fs::exists(folder / "manifest.json")) check_manifest(folder);
   SavedArrays saved;
   saved.arrays.emplace("x", open_npy(folder / "x.npy"));
   for (const std::string role : {"x_tail", "step"}) {
@@ -214,7 +215,11 @@ SavedArrays open_saved(const fs::path& path, const Case& c, bool as_written) {
     return saved;
   }
   Table table = parse_table(read_file(path, limits::text_bytes), path.string());
-  if (!as_written) return from_table(std::move(table), c, path.string());
+  // A table of one run's overlaps may have an index and other columns; one of several runs has a column for each.
+  const bool named = std::any_of(table.header.begin(), table.header.end(),
+                                 [](const auto& word) { return role_of(word) == "overlap"; });
+  if (!as_written || named) return from_table(std::move(table), c, path.string());
+  saved.text_digits = table.digits;
   saved.arrays.emplace("x", Array::of(path.string(), {table.rows(), table.columns}, table.values));
   return saved;
 }

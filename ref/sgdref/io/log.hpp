@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sgdref/io/problem.hpp"
+#include "sgdref/io/table.hpp"
 #include "sgdref/sgd/state.hpp"
 
 namespace sgdref {
@@ -15,7 +16,7 @@ struct Log {
   std::optional<Array> next;        // spot checks: the state one step after each row
   std::vector<std::uint64_t> step;  // of each row; empty for 0, 1, 2, …
   std::optional<Format> format;     // as the file's type implies
-  int text_digits = 0;              // the most significant digits in a decimal table; 0 for exact files
+  Digits text_digits;               // 0 for exact files
   std::optional<Format> rounds_to;  // the declared format of a decimal table
 
   [[nodiscard]] std::uint64_t step_of(std::uint64_t row) const { return step.empty() ? row : step[row]; }
@@ -30,7 +31,7 @@ struct SavedArrays {
   Arrays arrays;
   std::optional<Precision> precision;  // where a folder's manifest states it
   bool text = false;
-  int text_digits = 0;
+  Digits text_digits;
 };
 // With `as_written`, a table's columns are not sorted into steps, states and overlaps.
 SavedArrays open_saved(const fs::path& path, const Case& c, bool as_written = false);

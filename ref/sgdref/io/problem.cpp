@@ -78,7 +78,8 @@ Matrix<double> read_start(const Case& c, Array& x) {
   return start;
 }
 
-// Returns whether the folder was written without its samples, which the seed then gives.
+}  // namespace
+
 bool check_manifest(const fs::path& folder) {
   const fs::path file = folder / "manifest.json";
   const Json json = read_json(file);
@@ -105,10 +106,8 @@ bool check_manifest(const fs::path& folder) {
           (folder / names[i]).string());
     }
   });
-  return !has_samples;
+  return has_samples;
 }
-
-}  // namespace
 
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out) {
   out.reshape(r > 1 ? r : N, r > 1 ? N : 1);
@@ -142,9 +141,12 @@ Problem make_problem(Case c, Arrays arrays) {
   }
   if (arrays.contains("x")) {
     inputs.start = read_start(c, arrays.at("x"));
-    // A folder's x.npy may come from a run in a narrow format; the verifier checks it against the precision.
-    require_finite(arrays.at("x"), 0, inputs.start);
-    inputs.start_name = arrays.at("x").name();
+    // The start of a run in a narrow format is on the manifold only to its own rounding.
+    const double rounding =
+        std::ldexp(4.0 * static_cast<double>(c.model.rank), -std::max(significant_bits(inputs.start), 3));
+    if (const double off = norm(defect(inputs.start)); !(off <= limits::start_defect + std::min(rounding, 0.5))) {
+      refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", arrays.at("x").name(), off);
+    }
   }
   return {std::move(c), std::move(inputs)};
 }
@@ -152,7 +154,7 @@ Problem make_problem(Case c, Arrays arrays) {
 Problem open_problem(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays) {
   if (!fs::is_directory(path))
     return make_problem(load_case(path, settings, Needs::inputs_given), std::move(arrays));
-  const bool from_seed = fs::exists(path / "manifest.json") && check_manifest(path);
+  const bool from_seed = fs::exists(path / "manifest.json") && !check_manifest(path);
   for (const std::string name : input_names) {
     if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
   }

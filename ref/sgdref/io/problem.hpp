@@ -24,6 +24,9 @@ Problem make_problem(Case c, Arrays arrays);
 // Any of `arrays` stands in for the folder's file of that name.
 Problem open_problem(const fs::path& path, const std::vector<std::string>& settings = {}, Arrays arrays = {});
 
+// Refuses a newer format, or a file that does not match its checksum. Returns whether the manifest lists samples.
+bool check_manifest(const fs::path& folder);
+
 // Row `row` of an array of N×r matrices.
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 #include <optional>
 
 #include "sgdref/base/error.hpp"
@@ -67,7 +68,8 @@ std::optional<Number> parse_number(std::string_view cell) {
   const std::string_view significand = std::string_view(text).substr(0, text.find('e'));
   const std::string_view significant =
       significand.substr(std::min(significand.find_first_of("123456789"), significand.size()));
-  if (!hexadecimal)
+  // A whole number is an index, or exact, and says nothing of the format.
+  if (!hexadecimal && (text.find_first_of(".e") != std::string::npos || text.size() > 20) && !text.ends_with(".0"))
     number.digits = static_cast<int>(
         std::count_if(significant.begin(), significant.end(), [](char c) { return c >= '0' && c <= '9'; }));
   const char* end = text.data() + text.size();
@@ -83,30 +85,84 @@ std::optional<Number> parse_number(std::string_view cell) {
   return number;
 }
 
-// Numbers, but for a row name in front.
-bool is_data(const std::vector<std::string_view>& cells) {
-  return !cells.empty() && std::all_of(cells.begin() + (cells.size() > 1 ? 1 : 0), cells.end(),
-                                       [](auto cell) { return parse_number(cell).has_value(); });
-}
+bool is_number(std::string_view cell) { return parse_number(cell).has_value(); }
 
-// The separator is the one under which the last line of numbers reads as numbers.
-char find_separator(std::string_view text, const std::string& name) {
-  std::string_view last;
-  for_lines(text, [&](std::size_t /*number*/, std::string_view line) {
-    if (is_comment(line)) return;
-    last = line;
-  });
-  if (last.empty()) refuse("{}: holds no numbers", name);
-  last = trimmed(last, " ");
-  const bool has_point = last.find('.') != std::string_view::npos;
-  if (last.find(';') != std::string_view::npos) return ';';
-  if (last.find('\t') != std::string_view::npos && (!has_point || last.find(',') == std::string_view::npos))
-    return '\t';
-  // Without any point, "0,25 0,5" has decimal commas, and so has "0,25": states and overlaps are not whole numbers.
-  const auto by_space = split_cells(last, ' ');
-  const bool decimal_commas = !has_point && is_data(by_space) && last.find(", ") == std::string_view::npos;
-  return last.find(',') != std::string_view::npos && !decimal_commas ? ',' : ' ';
-}
+// How a row is written, as the last two lines show it. Whatever stands above the rows can then be told from them.
+struct Layout {
+  char separator = ' ';
+  std::vector<bool> numeric;  // of each column; the others hold names or tags
+
+  Layout(std::string_view text, const std::string& name) {
+    std::array<std::string_view, 2> last;
+    for_lines(text, [&](std::size_t /*number*/, std::string_view line) {
+      if (!is_comment(line)) last = {trimmed(line, " "), last[0]};
+    });
+    const auto has = [&](std::string_view mark) { return last[0].find(mark) != std::string_view::npos; };
+    // Without any point, "0,25 0,5" has decimal commas, and so has "0,25": states and overlaps are not whole
+    // numbers.
+    const auto by_space = split_cells(last[0], ' ');
+    const bool decimal_commas =
+        !has(".") && !has(", ") && !by_space.empty() &&
+        std::all_of(by_space.begin() + (by_space.size() > 1 ? 1 : 0), by_space.end(), is_number);
+    separator = has(";")                               ? ';'
+                : has("\t") && !(has(".") && has(",")) ? '\t'
+                : has(",") && !decimal_commas          ? ','
+                                                       : ' ';
+
+    for (const std::string_view line : last) {
+      const auto cells = split_cells(line, separator);
+      if (numeric.empty() || (separator != ' ' && cells.size() > numeric.size())) numeric.resize(cells.size());
+      for (std::size_t j = 0; j < std::min(cells.size(), numeric.size()); ++j)
+        numeric[j] = numeric[j] || cells[j].empty() || is_number(cells[j]);
+    }
+    if (std::find(numeric.begin(), numeric.end(), true) == numeric.end())
+      refuse("{}: does not end in rows of numbers", name);
+  }
+
+  // R and pandas leave a cell empty for NaN, and split_cells drops those at the end.
+  [[nodiscard]] std::vector<std::string_view> cells_of(std::string_view line) const {
+    auto cells = split_cells(line, separator);
+    const auto written = static_cast<std::size_t>(std::count(line.begin(), line.end(), separator)) + 1;
+    if (separator != ' ' && cells.size() < numeric.size() && written >= numeric.size())
+      cells.resize(numeric.size());
+    return cells;
+  }
+
+  // A first row with a damaged cell still shows itself by a fraction, which no title or header has for a whole
+  // cell.
+  [[nodiscard]] bool starts_the_rows(const std::vector<std::string_view>& cells) const {
+    if (cells.size() != numeric.size())
+      return cells.size() > 1 &&
+             std::all_of(cells.begin(), cells.end(), [](auto cell) { return is_fraction(cell); });
+    bool whole = true;
+    for (std::size_t j = 0; j < cells.size(); ++j)
+      whole = whole && numeric[j] == is_number(cells[j]) && !cells[j].empty();
+    return whole || std::any_of(cells.begin(), cells.end(), is_fraction);
+  }
+
+  static bool is_fraction(std::string_view cell) {
+    return is_number(cell) && cell.find_first_of(".,") < cell.size() - 1;
+  }
+};
+
+// A fixed number of decimals, as in %.16f, leaves small numbers with fewer significant digits than large ones.
+struct DigitCount {
+  int most = 0;
+  int finest_place = std::numeric_limits<int>::max();
+  int fewest_there = 0;
+  std::size_t there = 0;
+  std::size_t all = 0;
+
+  void add(const Number& number) {
+    if (number.digits == 0 || !std::isnormal(number.parts[0])) return;
+    const int place = static_cast<int>(std::floor(std::log10(std::abs(number.parts[0])))) - number.digits;
+    if (place < finest_place) std::tie(finest_place, fewest_there, there) = std::tuple(place, number.digits, 0);
+    if (place == finest_place) fewest_there = std::min(fewest_there, number.digits), ++there;
+    most = std::max(most, number.digits);
+    ++all;
+  }
+  [[nodiscard]] Digits result() const { return {most, 2 * there > all ? fewest_there : most}; }
+};
 
 }  // namespace
 
@@ -138,39 +194,25 @@ Table parse_table(std::string_view text, const std::string& name) {
   if (text.find('\0') != std::string_view::npos)
     refuse("{}: is neither a .npy file, a .npz archive nor a text table", name);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  const char separator = find_separator(text, name);
+  const Layout layout(text, name);
+  const std::size_t width = layout.numeric.size();
 
-  Table table;
-  std::vector<std::string_view> above;  // the last line before the numbers
-  bool row_names = false;
+  Table table{static_cast<std::size_t>(std::count(layout.numeric.begin(), layout.numeric.end(), true))};
+  DigitCount digits;
+  std::vector<std::string_view> above;  // the last line before the rows
   for_lines(text, [&](std::size_t line_number, std::string_view line) {
     const bool comment = is_comment(line);
-    auto cells = split_cells(comment ? trimmed(line, " \t#") : line, separator);
-    // A title such as "run 3" is data by its looks, until the next line has another width.
-    if (table.columns != 0 && table.rows() == 1 && row_names && !comment &&
-        (cells.size() != table.columns + 1 || !is_data(cells) || parse_number(cells[0]))) {
-      table = {};
-    }
-    if (table.columns == 0 && (comment || !is_data(cells))) above = cells;
-    if (comment || (table.columns == 0 && !is_data(cells))) return;
-    if (table.columns == 0) {
-      row_names = !parse_number(cells[0]);
-      table.columns = cells.size() - (row_names ? 1 : 0);
-    }
-    if (row_names && !cells.empty()) cells.erase(cells.begin());
-    // R and pandas leave a cell empty for NaN, and split_cells drops those at the end.
-    const auto written =
-        static_cast<std::size_t>(std::count(line.begin(), line.end(), separator)) + (row_names ? 0 : 1);
-    if (cells.size() < table.columns && separator != ' ' && written >= table.columns) cells.resize(table.columns);
-    if (cells.size() != table.columns)
-      refuse("{}: line {}: has {} columns, and the rows above have {}", name, line_number, cells.size(),
-             table.columns);
-    for (std::size_t j = 0; j < cells.size(); ++j) {
+    const auto cells = layout.cells_of(comment ? trimmed(line, " \t#") : line);
+    const bool before_the_rows = table.values.empty() && (comment || !layout.starts_the_rows(cells));
+    if (before_the_rows) above = cells;
+    if (comment || before_the_rows) return;
+    if (cells.size() != width)
+      refuse("{}: line {}: has {} columns, and the last rows have {}", name, line_number, cells.size(), width);
+    for (std::size_t j = 0; j < width; ++j) {
+      if (!layout.numeric[j]) continue;
       const auto number = parse_number(cells[j].empty() ? "nan" : cells[j]);
-      if (!number)
-        refuse("{}: line {}, column {}: '{:.40}' is not a number", name, line_number, j + (row_names ? 2 : 1),
-               cells[j]);
-      table.digits = std::max(table.digits, number->digits);
+      if (!number) refuse("{}: line {}, column {}: '{:.40}' is not a number", name, line_number, j + 1, cells[j]);
+      digits.add(*number);
       if (number->parts[1] != 0 || !table.tails.empty()) {
         table.tails.resize(2 * table.values.size());
         table.tails.insert(table.tails.end(), {number->parts[1], number->parts[2]});
@@ -178,11 +220,13 @@ Table parse_table(std::string_view text, const std::string& name) {
       table.values.push_back(number->parts[0]);
     }
   });
-  if (table.columns == 0) refuse("{}: holds no row of numbers", name);
-  if (above.size() == table.columns + 1 && row_names) above.erase(above.begin());
-  if (above.size() + 1 == table.columns) above.insert(above.begin(), "");  // R leaves out the row names' name
-  if (above.size() == table.columns)
-    std::transform(above.begin(), above.end(), std::back_inserter(table.header), plain_name);
+  if (table.values.empty()) refuse("{}: holds no row of numbers", name);
+  table.digits = digits.result();
+  if (!above.empty() && above.size() + 1 == width)
+    above.insert(above.begin(), "");  // R leaves out the row names' name
+  for (std::size_t j = 0; j < width && above.size() == width; ++j) {
+    if (layout.numeric[j]) table.header.push_back(plain_name(above[j]));
+  }
   return table;
 }
 

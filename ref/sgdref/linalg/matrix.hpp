@@ -1,6 +1,7 @@
 // A dense matrix, stored by columns. A point of the sphere is a matrix of one column.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <utility>
@@ -155,6 +156,13 @@ Matrix<S> rows_of(const Matrix<S>& A, std::size_t first, std::size_t count) {
 template <class S>
 Matrix<S> defect(const Matrix<S>& A) {
   return inner(A, A) - Matrix<S>::identity(A.columns(), A.columns());
+}
+
+// The longest significand among the entries.
+inline int significant_bits(const Matrix<double>& A) {
+  std::uint64_t bits = std::uint64_t{1} << 52;
+  for (const double a : A) bits |= std::bit_cast<std::uint64_t>(a);
+  return 53 - std::countr_zero(bits);
 }
 
 template <class S>

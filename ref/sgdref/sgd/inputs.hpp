@@ -16,7 +16,6 @@ struct Inputs {
   std::function<void(std::uint64_t t, Matrix<double>& Xi)> noise;  // Langevin's, N×r
   bool drawn = false;                                              // the samples are those of the case's seed
   bool scheduled = false;                                          // the step sizes are not the case's
-  std::string start_name = "the case";                             // where the start came from, for messages
 };
 
 // The inputs that the case's seed gives.

@@ -1,6 +1,6 @@
 #include "sgdref/verify/diagnose.hpp"
 
-#include <bit>
+#include <map>
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/verify/mistakes.hpp"
@@ -50,7 +50,7 @@ std::optional<Diagnosis> norm_epsilon(Program program, const Probes& probes) {
   const double columns = static_cast<double>(y.columns()) * (program.radius_sqrt_n ? program.c.N() : 1);
   const auto shortfall =
       static_cast<double>(math::sqrt(columns / dot(rounded_to<Quad>(y), rounded_to<Quad>(y))) - 1);
-  if (!(shortfall > 0 && shortfall < 2e-3)) return {};
+  if (y.columns() > 1 || !(shortfall > 0 && shortfall < 2e-3)) return {};
   const auto& [t, x, same_y] = probes(0, program.c);
   const double epsilon = shortfall * std::hypot(1, try_check(program, t, x, same_y).update);
   program.norm_epsilon = 4 * epsilon;
@@ -67,17 +67,14 @@ std::optional<Diagnosis> norm_epsilon(Program program, const Probes& probes) {
 
 // The longest significand among the entries.
 int stored_bits(const State& state) {
-  if (state.has_tail() && norm(state.tail[0]) != 0) return 113;
-  std::uint64_t bits = std::uint64_t{1} << 52;
-  for (const double value : state.x) bits |= std::bit_cast<std::uint64_t>(value);
-  return 53 - std::countr_zero(bits);
+  return state.has_tail() && norm(state.tail[0]) != 0 ? 113 : significant_bits(state.x);
 }
 
 std::string nearest_format(int bits) {
   return bits > 36 ? "double" : bits > 17 ? "float" : bits > 9 ? "tf32" : "bfloat16";
 }
 
-std::optional<Diagnosis> lower_precision(const Program& right, const Probes& probes) {
+std::optional<Diagnosis> lower_precision(const Program& right, const Probes& probes, int least_bits) {
   const auto with_bits = [&](int bits) {
     Program program = right;
     program.precision.storage = Format{bits, std::min(right.precision.storage.exponent_bits, 11)};
@@ -95,8 +92,11 @@ std::optional<Diagnosis> lower_precision(const Program& right, const Probes& pro
                                                       stored, nearest_format(stored))};
     }
   }
-  // With fewer bits than this, most mistakes would fit.
-  int fitting = 10;
+  // With few bits most mistakes would fit, so the error must also be a small part of the step.
+  const Transition& first = probes(0, right.c);
+  const auto exact = try_simulate(right, first.t, first.x);
+  if (!exact || norm(first.y.x - exact->x) > 0.02 * norm(exact->x - first.x.x) + 0x1p-9) return {};
+  int fitting = least_bits;
   int failing = std::min(right.precision.storage.digits, 54);
   if (failing <= fitting || !fits(with_bits(fitting), probes)) return {};
   while (failing - fitting > 1) {
@@ -115,13 +115,30 @@ std::optional<Diagnosis> lower_precision(const Program& right, const Probes& pro
 
 std::optional<Diagnosis> varying_scale(const Program& right, const Probes& probes) {
   if (right.c.dimension < 4) return {};
-  std::vector<double> scales;
+  std::map<std::uint64_t, double> by_step;
+  Program still = right;
+  still.step_scale = 0;
   for (std::size_t k = 0; k < probes.size(); ++k) {
     const Transition& step = probes(k, right.c);
     const bool wrong = try_check(right, step.t, step.x, step.y).fails();
-    const auto fitted = wrong ? with_fitted_scale(right, step) : right;
+    const auto fitted = !wrong                                              ? right
+                        : !try_check(still, step.t, step.x, step.y).fails() ? still
+                                                                            : with_fitted_scale(right, step);
     if (!fitted) return {};
-    scales.push_back(fitted->step_scale);
+    by_step[step.t] = fitted->step_scale;
+  }
+  std::vector<double> scales;
+  scales.reserve(by_step.size());
+  for (const auto& entry : by_step) scales.push_back(entry.second);
+  const auto never = [&](double sign) {
+    return std::adjacent_find(scales.begin(), scales.end(), [sign](double a, double b) {
+             return b < 0 || sign * (b - a) > 0.01 * a;
+           }) == scales.end();
+  };
+  if (scales.size() >= 6 && (never(1) || never(-1))) {
+    return Diagnosis{"schedule", fmt::format("matches a step size that goes steadily from {:.4g} to {:.4g} times "
+                                             "the case's. If that is meant, give it as step_size.npy",
+                                             scales.front(), scales.back())};
   }
   const auto [least, most] = std::minmax_element(scales.begin(), scales.end());
   return Diagnosis{"step-varies", fmt::format("each step has the right direction, but from {:.4g} to {:.4g} times "
@@ -140,11 +157,19 @@ std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
   };
   const Transition& first = probes(0, right.c);
   const bool only_the_norm = try_check(right, first.t, first.x, first.y).right_direction;
+  const std::optional<State> exact = try_simulate(right, first.t, first.x);
+  std::optional<Diagnosis> last_resort;
   for (const Mistake& mistake : known_mistakes(right)) {
     const Program program = mistake.applied_to(right);
     // A program that drops coordinates is not held to a norm, so it would fit any error of the norm.
     if (only_the_norm && program.dropped.count != 0 && !program.dropped.from_norm) continue;
     if (!fits(program, probes)) continue;
+    // A program that would also accept the right step may fit only because its bounds are wider.
+    const Transition& step = probes(0, right.c);
+    if (exact && !try_check(program, step.t, step.x, *exact).fails()) {
+      if (!last_resort) last_resort = mistake.diagnosis;
+      continue;
+    }
     add(mistake.diagnosis);
     if (program.step_scale != 1 && program.step_scale != 0) add(step_scale_diagnosis(program.step_scale));
   }
@@ -159,13 +184,31 @@ std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
     return found;
   }
   for (const Mistake& convention : other_conventions(right.c)) {
-    if (const auto scale = common_scale(convention.applied_to(right), probes)) {
+    const Program program = convention.applied_to(right);
+    // On the sphere every convention moves along one great circle, so on few steps, or with wide bounds, any would
+    // fit.
+    const Transition& step = probes(0, right.c);
+    if (only_the_norm || probes.size() < 3 || !(try_check(program, step.t, step.x, step.y).resolution < 2e-3))
+      continue;
+    if (const auto scale = common_scale(program, probes)) {
       const Diagnosis scaled = step_scale_diagnosis(*scale);
       return {{convention.diagnosis.id, "together with the next: " + convention.diagnosis.message}, scaled};
     }
   }
-  add(lower_precision(right, probes));
+  if (only_the_norm && last_resort) return {*last_resort};
+  // Narrow products would have spoilt the direction too. Where that is right, only a norm taken in float is likely.
+  add(lower_precision(right, probes, only_the_norm ? 20 : 10));
   add(varying_scale(right, probes));
+  add(last_resort);
+  if (found.empty() && only_the_norm) {
+    add(right.c.model.rank == 1
+            ? Diagnosis{"no-normalisation",
+                        "the direction is right and the length is not: x + U is divided by something other than "
+                        "its Euclidean norm"}
+            : Diagnosis{"retraction",
+                        "the columns span the right space, but are not the declared retraction's basis of it: the "
+                        "orthonormalisation is another, or is not finished"});
+  }
   return found;
 }
 

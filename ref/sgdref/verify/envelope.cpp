@@ -2,6 +2,7 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/sgd/run.hpp"
+#include "sgdref/verify/fit.hpp"
 #include "sgdref/verify/mistakes.hpp"
 
 namespace sgdref {
@@ -53,7 +54,7 @@ std::unique_ptr<Path> centre_path(const Program& p) {
 // Nothing for a mistake that a Path cannot run.
 std::optional<double> worst_ratio_of(Program wrong, const Log& log, const std::vector<Matrix<Quad>>& rows,
                                      const std::vector<double>& envelope) {
-  if (!wrong.retracts || wrong.free_signs || wrong.dropped.count != 0) return {};
+  if (!wrong.retracts || wrong.free_signs || wrong.grassmann || wrong.dropped.count != 0) return {};
   wrong.inputs.step_size = [eta = wrong.inputs.step_size, scale = wrong.step_scale](std::uint64_t t) {
     return scale * eta(t);
   };
@@ -160,6 +161,12 @@ Verdict judge_by_envelope(const Program& given, Log log, const Progress& progres
     }
   }
 
+  for (std::uint64_t later = row; later < log.values.rows(); ++later) {
+    const Matrix<double> logged = approx(logged_row(right, log, later));
+    if (all_finite(logged)) continue;
+    fail_at(verdict, right.c, log.step_of(later), {Finding::Test::not_finite, largest_entry(logged), INFINITY});
+    return verdict;
+  }
   if (row < log.values.rows()) {
     verdict.reason = fmt::format(
         "the log is within the envelope up to step {}; past that, rounding alone could have moved it anywhere. "

@@ -14,6 +14,13 @@ double largest_magnitude(const Matrix<double>& a) {
   }));
 }
 
+std::size_t largest_entry(const Matrix<double>& a) {
+  const double largest = largest_magnitude(a);
+  return std::find_if(a.begin(), a.end(),
+                      [largest](double value) { return std::isnan(value) || std::abs(value) == largest; }) -
+         a.begin();
+}
+
 SharedErrors::Fit SharedErrors::least_squares() const {
   const double pp = dot(p, p);
   const double pq = dot(p, q);

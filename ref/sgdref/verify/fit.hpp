@@ -24,5 +24,7 @@ struct SharedErrors {
 
 // max |a_i|, and NaN if there is one.
 double largest_magnitude(const Matrix<double>& a);
+// Where that is.
+std::size_t largest_entry(const Matrix<double>& a);
 
 }  // namespace sgdref

@@ -18,6 +18,7 @@ struct Program {
   double step_scale = 1;
   double step_slack = 0;  // the relative uncertainty of a fitted step_scale
   bool retracts = true;
+  bool grassmann = false;   // it projects by G − XXᵀG
   double norm_epsilon = 0;  // added to the norm before dividing
   bool free_signs = false;  // of the columns, as a QR routine leaves them
 
@@ -41,9 +42,12 @@ struct Finding {
   double distance = 0;           // ‖yᵀy − I‖
   double resolution = 0;         // roughly, the least relative error of the step that would show
   double update = 0;             // ‖U‖
-  bool right_direction = false;  // at most the norm is wrong
+  bool right_direction = false;  // at most the norm is wrong, or the basis of the span
 
   [[nodiscard]] double ratio() const { return error / bound; }
+  void keep_worse(Test other, double its_error, double its_bound) {
+    if (!(its_error / its_bound <= ratio())) std::tie(test, error, bound) = std::tie(other, its_error, its_bound);
+  }
   // Written so that NaN fails.
   [[nodiscard]] bool fails() const { return judged && !(error <= bound); }
 };
@@ -70,6 +74,6 @@ double norm_tolerance(const Precision& precision, double N);
 Finding check_start(const Program& program, const Matrix<double>& start, const State& y);
 
 // The bytes that a Judge takes.
-double judge_bytes(const Case& c, const Precision& precision);
+double judge_bytes(const Program& program);
 
 }  // namespace sgdref

@@ -192,7 +192,7 @@ Verdict judge_by_law(const Case& c, SavedArrays saved, const LawOptions& options
                   .false_alarm_rate = rate};
   // A double file often holds a float run, and a rank does not need more.
   log.blur = std::max({8 * verdict.precision.storage.roundoff(), 0x1p-21,
-                       saved.text_digits != 0 ? std::pow(10.0, 1 - saved.text_digits) : 0});
+                       saved.text_digits.most != 0 ? std::pow(10.0, 1 - saved.text_digits.most) : 0});
 
   for (std::size_t i = 0; i < log.m.size(); ++i) {
     if (std::abs(log.m[i]) <= 1 + c.N() * log.blur) continue;

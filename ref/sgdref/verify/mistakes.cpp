@@ -218,14 +218,25 @@ std::vector<Mistake> known_mistakes(const Program& right) {
             c.update.retraction == Retraction::qr ? "" : ", and declare --set update.retraction=qr")},
        [](Program& p) { p.free_signs = true, p.c.update.retraction = Retraction::qr; },
        false});
+  if (!repairs(c.update.retraction)) {
+    list.push_back({{"no-projection",
+                     "matches if the gradient is not projected on the tangent space, which this retraction needs"},
+                    [](Program& p) { p.c.update.gradient = Gradient::euclidean; }});
+  }
+  if (c.model.rank > 1) {
+    list.push_back({{"gradient",
+                     "matches Grassmann's projection G − XXᵀG, which drops the turn within X's span; the Stiefel "
+                     "manifold's is G − ½X(XᵀG + GᵀX)"},
+                    [](Program& p) { p.grassmann = true; }});
+  }
   add_offsets(c, right.inputs, list);
   add_recomputed_labels(right, list);
   if (c.dynamics.kind == Dynamics::Kind::langevin) {
-    for (const double factor : {2.0, 0.5, 1e100}) {
+    for (const double factor : {2.0, 0.5, 1e100, 1 / (c.dynamics.beta * c.dynamics.beta)}) {
       list.push_back(
           {{"temperature",
-            factor > 2 ? "matches if no noise is added: this is the gradient flow"
-                       : fmt::format("matches if β is {} times the case's; the noise is √(2h/β)·Ξ", factor)},
+            factor == 1e100 ? "matches if no noise is added: this is the gradient flow"
+                            : fmt::format("matches if β is {} times the case's; the noise is √(2h/β)·Ξ", factor)},
            [factor](Program& p) { p.c.dynamics.beta *= factor; },
            factor == 2});
     }

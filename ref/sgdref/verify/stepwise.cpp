@@ -67,7 +67,7 @@ Tally scan(const Program& right, const Transitions& transitions, Verdict& verdic
     Transitions transitions;
     Tally tally;
   };
-  const double bytes = judge_bytes(right.c, right.precision);
+  const double bytes = judge_bytes(right);
   const auto affordable = static_cast<std::size_t>(std::max(1.0, 128 * limits::mebibyte / bytes));
   std::vector<Worker> workers;
   while (workers.size() < std::min({thread_count(threads), affordable, transitions.size()}))
@@ -119,7 +119,10 @@ void weigh_pass(const Program& right, Transitions& transitions, const Tally& tal
     for (const auto& entry : best.entries) probes.add(entry.second);
   }
   probes.spread(4);
-  verdict.blind_to = blind_spots(right, probes, tally.drift >= Tally::whole_drift);
+  const bool held_to_unit_length = right.c.model.manifold == Manifold::sphere &&
+                                   right.c.update.retraction == Retraction::polar &&
+                                   right.c.update.gradient != Gradient::euclidean;
+  verdict.blind_to = blind_spots(right, probes, held_to_unit_length && tally.drift >= Tally::whole_drift);
   if (!catches_frozen(right, probes)) {
     verdict.reason =
         "no step breaks its bound, but a run that never moved would pass too; take a larger step, or a wider "

@@ -8,6 +8,14 @@
 namespace sgdref {
 namespace {
 
+// So many decimal digits tell any two values of the format apart.
+int digits_needed(const Format& format) { return static_cast<int>(std::ceil(format.digits * std::log10(2.0))) + 1; }
+
+[[noreturn]] void blame_digits(const Log& log, std::string_view which, int digits, const Format& format) {
+  refuse("{0}: {1} {2} significant digits, and {3} needs {4}; print with %.{4}g, or declare a narrower --precision",
+         log.values.name(), which, digits, format.name(), digits_needed(format));
+}
+
 Precision precision_of(const Log& log, const VerifyOptions& options) {
   const std::string& name = log.values.name();
   if (!options.precision && !log.format) {
@@ -21,15 +29,10 @@ Precision precision_of(const Log& log, const VerifyOptions& options) {
     refuse("{}: has NumPy's raw type V2, which is read only as bfloat16, but the declared precision is {}", name,
            precision.name());
   }
-  if (log.text_digits != 0) {
-    // So many decimal digits tell any two values of the format apart. Shortest round-trip output may use one fewer.
-    const int needed = static_cast<int>(std::ceil(precision.storage.digits * std::log10(2.0))) + 1;
-    if (log.text_digits < needed - 1) {
-      refuse(
-          "{}: the numbers have at most {} significant digits, and {} needs {}; print more digits, or declare a "
-          "narrower --precision",
-          name, log.text_digits, precision.storage.name(), needed);
-    }
+  if (log.text_digits.most != 0) {
+    // The shortest text that reads back right may have one digit fewer.
+    if (log.text_digits.most < digits_needed(precision.storage) - 1)
+      blame_digits(log, "the numbers have at most", log.text_digits.most, precision.storage);
   } else if (log.format && log.format->digits < precision.storage.digits) {
     refuse(
         "{}: holds {} values, which have too few digits for the declared {}; save the states in their own type{}",
@@ -47,14 +50,7 @@ bool on_manifold(const Program& program, const Matrix<double>& X, bool radius_sq
 
 // The finding against row 0, where it is a state at step 0.
 Finding judge_first_row(const Program& program, const Inputs& inputs, const State& row, const std::string& name) {
-  if (inputs.start.size() != 0) {
-    // x.npy may come from a run in float or narrower, which was on the manifold only to its own rounding.
-    if (!on_manifold(program, inputs.start, false) && norm(defect(inputs.start)) > 0.25) {
-      refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", inputs.start_name,
-             norm(defect(inputs.start)));
-    }
-    return check_start(program, inputs.start, row);
-  }
+  if (inputs.start.size() != 0) return check_start(program, inputs.start, row);
   if (!all_finite(row.x)) return Judge::of(program)->check(1, row, row);
   if (!on_manifold(program, row.x, false) && !on_manifold(program, row.x, true)) {
     refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", name, norm(defect(row.x)));
@@ -62,16 +58,15 @@ Finding judge_first_row(const Program& program, const Inputs& inputs, const Stat
   return {};
 }
 
-}  // namespace
-
-Verdict verify(const Problem& problem, const Log& given, const VerifyOptions& options, const Progress& progress) {
+Verdict judge_log(const Problem& problem, const Log& given, const VerifyOptions& options,
+                  const Progress& progress) {
   if (problem.c.shortcut)
     refuse("{}: shortcut: it has a law and no path, so there is nothing to verify against; use the dense tensor",
            problem.c.name);
   Log log = given;
   Program right{problem.c, problem.inputs, precision_of(log, options), options.radius_sqrt_n};
   const Format& storage = right.precision.storage;
-  if (log.text_digits != 0 && storage.digits <= 53) {
+  if (log.text_digits.most != 0 && storage.digits <= 53) {
     log.tail.reset();
     if (storage.digits < 53)
       log.rounds_to = Format{storage.digits, storage.exponent_bits, Rounding::nearest, false, storage.finite};
@@ -105,6 +100,20 @@ Verdict verify(const Problem& problem, const Log& given, const VerifyOptions& op
     failed.diagnosis.insert(failed.diagnosis.begin(), cause);
   }
   return failed;
+}
+
+}  // namespace
+
+Verdict verify(const Problem& problem, const Log& log, const VerifyOptions& options, const Progress& progress) {
+  Verdict verdict = judge_log(problem, log, options, progress);
+  // Where some numbers lack digits, a failure no larger than that loss may be the printing's.
+  const int fewest = log.text_digits.fewest;
+  const int lacking = digits_needed(verdict.precision.storage) - fewest;
+  if (verdict.outcome == Verdict::Outcome::fail && fewest != 0 && lacking > 0 &&
+      verdict.worst_ratio < std::pow(10.0, lacking + 1)) {
+    blame_digits(log, "the run cannot be judged: some numbers have only", fewest, verdict.precision.storage);
+  }
+  return verdict;
 }
 
 }  // namespace sgdref
