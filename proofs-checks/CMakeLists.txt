@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+find_path(SGDREF_rapidcheck_INCLUDE rapidcheck/gtest.h REQUIRED)
+find_library(SGDREF_rapidcheck_LIBRARY rapidcheck REQUIRED)
+
+add_executable(proofs-checks)
+set(claim_directories bgj bgp refuted library)
+sgdref_sources(proofs-checks kit ${claim_directories})
+list(TRANSFORM claim_directories APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+file(GLOB claims CONFIGURE_DEPENDS ${patterns})
+# One unit for all claims, because parsing the headers costs more than any of them.
+set_source_files_properties(${claims} PROPERTIES UNITY_GROUP claims)
+target_include_directories(proofs-checks PRIVATE .)
+target_include_directories(proofs-checks SYSTEM PRIVATE "${SGDREF_rapidcheck_INCLUDE}")
+target_compile_definitions(proofs-checks PRIVATE SGDREF_DATA="${PROJECT_SOURCE_DIR}/data")
+target_compile_options(proofs-checks PRIVATE -O1)
+target_link_libraries(proofs-checks PRIVATE sgdref GTest::gtest "${SGDREF_rapidcheck_LIBRARY}")
+
+# Each claim leaves its row of the ledger in `rows`, so that comparing the ledger runs nothing twice.
+set(rows "${CMAKE_CURRENT_BINARY_DIR}/rows")
+foreach(file IN LISTS claims)
+  get_filename_component(claim "${file}" NAME_WE)
+  add_test(NAME proofs.${claim} COMMAND proofs-checks "--gtest_filter=${claim}.*" --rows "${rows}")
+  set_tests_properties(proofs.${claim} PROPERTIES LABELS proofs FIXTURES_SETUP ledger_rows ENVIRONMENT "RC_PARAMS=seed=1")
+endforeach()
+add_test(NAME proofs.ledger COMMAND proofs-checks --rows "${rows}" --check-ledger "${PROJECT_SOURCE_DIR}/docs/ledger.md")
+set_tests_properties(proofs.ledger PROPERTIES LABELS proofs FIXTURES_REQUIRED ledger_rows)

@@ -1,0 +1,10 @@
+// The figures of docs/theory.md.
+#pragma once
+
+#include <filesystem>
+
+namespace sgdref::proofs {
+
+void draw_figures(const std::filesystem::path& folder);
+
+}  // namespace sgdref::proofs

@@ -1,0 +1,76 @@
+#include "kit/statistics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+namespace sgdref::proofs {
+namespace {
+
+void sort_finite(Values& values) {
+  if (!std::isfinite(mean(values))) throw std::runtime_error("a sample is empty or not finite");
+  std::sort(values.begin(), values.end());
+}
+
+}  // namespace
+
+bool Tally::at_least(double p) const {
+  if (std::pow(1 - p, trials) >= false_alarm) throw std::logic_error("too few trials for the check to fail");
+  double tail = 0;
+  for (int k = 0; k <= successes; ++k) {
+    tail += std::exp(std::lgamma(trials + 1) - std::lgamma(k + 1) - std::lgamma(trials - k + 1) + k * std::log(p) +
+                     (trials - k) * std::log1p(-p));
+  }
+  return tail >= false_alarm;
+}
+
+Tally tally(const Values& values, const std::function<bool(double)>& success) {
+  Tally result;
+  for (const double value : values) result.add(success(value));
+  return result;
+}
+
+double mean(const Values& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double standard_error(const Values& values) {
+  const double centre = mean(values);
+  const auto n = static_cast<double>(values.size());
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  return std::sqrt(squares / (n - 1) / n);
+}
+
+bool has_mean(const Values& values, double expected, double allowance) {
+  if (values.size() < 32) throw std::logic_error("too few values for the stated false-alarm rate");
+  return std::abs(mean(values) - expected) <= allowance + 6.1 * standard_error(values);
+}
+
+bool same_law(Values a, Values b) {
+  if (a.size() != b.size()) throw std::logic_error("the bound needs samples of one size");
+  for (Values* values : {&a, &b}) {
+    // Rounding must not split an atom, such as the start where a gradient can be 0.
+    for (double& value : *values) value = std::round(value * 0x1p30);
+    sort_finite(*values);
+  }
+  // D ≤ lag/n exactly when neither sample is ever more than `lag` places ahead of the other.
+  const auto lag = static_cast<std::size_t>(std::sqrt(static_cast<double>(a.size()) * (1 - std::log(false_alarm))));
+  for (std::size_t i = 0; i + lag < a.size(); ++i) {
+    if (a[i + lag] < b[i] || b[i + lag] < a[i]) return false;
+  }
+  return true;
+}
+
+bool has_law(Values values, const std::function<double(double)>& cdf) {
+  sort_finite(values);
+  const auto n = static_cast<double>(values.size());
+  const double limit = std::sqrt(std::log(2 / false_alarm) / (2 * n));
+  for (std::size_t i = values.size() / 200; i < values.size(); i += values.size() / 100) {
+    if (!(std::abs(cdf(values[i]) - static_cast<double>(i + 1) / n) <= limit)) return false;
+  }
+  return true;
+}
+
+}  // namespace sgdref::proofs
