@@ -96,9 +96,8 @@ def growth(work, own):
         started = timeit.default_timer()
         memory = peak_megabytes("verify", work, work / "x.npy", "--threads=1")
         each = (timeit.default_timer() - started) / entries * 1e9
-        print(
-            f"| {N} | {show(own[f'steps/double/{N}'] / N)} | {show(each)} | {entries * 8e-9:.1f} GB | {memory:.0f} MB |"
-        )
+        stepping = own[f"steps/double/{N}"] / N
+        print(f"| {N} | {show(stepping)} | {show(each)} | {entries * 8e-9:.1f} GB | {memory:.0f} MB |")
     runs = [peak_megabytes("run", HE3, "--set=dimension=1000", f"--set=steps={steps}") for steps in (10**5, 10**6)]
     print("\n`run` at N = 1000 for 10⁵ and 10⁶ steps: {:.0f} and {:.0f} MB".format(*runs))
 

@@ -1,8 +1,8 @@
 """The fewest bits against N for k = 1, 2, 3, as a Markdown table and docs/figures/bits.svg.
 
-The model is the spiked tensor at λ = 1, by its shortcut, from m₀ = 3/√N with δ = 0.1 m₀^max(k − 2, 0). The runs in a
-format keep the outcome if at least 7 of 8 reach m = ½ within twice the steps that the same seed takes in double. That
-asks only whether SGD still works, so it needs no exact path, and reaches a larger N than `study` does.
+The model is the spiked tensor at λ = 1, by its shortcut, from m₀ = 3/√N with δ = 0.1 m₀^max(k − 2, 0). A format
+works if at least 7 of 8 runs reach m = ½ within twice the steps that the same seed takes in double. That needs no
+exact path, so it reaches a larger N than `study` does.
 """
 
 import math
@@ -61,7 +61,7 @@ def main():
     script = f"""set terminal svg size 760,420 dynamic noenhanced font 'sans-serif,13' background '#ffffff'
         set output '{Path(__file__).parents[2] / "docs/figures/bits.svg"}'
         set logscale x 2; set xlabel 'N'; set ylabel 'significand bits'; set key outside Left reverse
-        set grid lc rgb '#dddddd'; set yrange [0:*]; set xrange [50:5000]; set title 'The fewest bits with which SGD works'
+        set grid lc rgb '#dddddd'; set yrange [0:*]; set xrange [50:5000]; set title 'The fewest bits that work'
     """
     curves = []
     for k, colour in zip(DIMENSIONS, ("#0072b2", "#d55e00", "#009e73"), strict=True):
@@ -71,9 +71,8 @@ def main():
         for column, (name, style) in enumerate(
             {"nearest": "lp pt 7", "stochastic": "lp pt 6 dt 3", "conjecture": "l dt 2"}.items()
         ):
-            curves.append(
-                f"$k{k} using 2:(${column + 3} + {0.06 * (k - 2)}) with {style} lc rgb '{colour}' title 'k = {k}, {name}'"
-            )
+            columns = f"2:(${column + 3} + {0.06 * (k - 2)})"  # set apart a little, so that equal values all show
+            curves.append(f"$k{k} using {columns} with {style} lc rgb '{colour}' title 'k = {k}, {name}'")
     subprocess.run(["gnuplot"], input=script + "plot " + ", ".join(curves) + "\n", text=True, check=True)
 
 

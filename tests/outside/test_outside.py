@@ -25,11 +25,16 @@ SIZES = [(2, 0.3), (19, 0.02), (64, 2.0), (1000, 1e-3)]
 SPIKES = [(3, [3, 2, 1], 0.05), (8, [2, 1], 1.0), (24, [3, 2, 1], 1e-3), (64, [4, 3, 2, 1], 0.02)]
 
 
-@pytest.fixture(autouse=True)
-def worst(record_property):
-    ratios = []
+@pytest.fixture(scope="module")
+def all_ratios():
+    ratios = {}
     yield ratios
-    record_property("worst_ratio", max(ratios, default=0))
+    print("\nworst ratios:", {name: round(max(values), 2) for name, values in ratios.items()})
+
+
+@pytest.fixture
+def worst(all_ratios, request):
+    return all_ratios.setdefault(request.node.originalname, [0])
 
 
 def index_problem(activation, N, eta, dtype):

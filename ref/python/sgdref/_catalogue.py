@@ -83,10 +83,11 @@ def assert_step(
     update: Mapping[str, Any] | None = None,
     dtype: DTypeLike = np.float64,
 ) -> dict[str, Verdict]:
-    """Drives `fn(x, sample, label, eta)`, which returns the next state, over every input of the catalogue that applies.
+    """Drives `fn(x, sample, label, eta)`, which returns the next state, over the catalogue's inputs that apply.
 
     Models without labels get `fn(x, sample, eta)`. `model` and `update` say what `fn` implements. If `fn` has a
-    parameter `case`, it gets each case, and `model` may be partial. Raises AssertionError if a case fails or none passes.
+    parameter `case`, it gets each case, and `model` may be partial. It is an AssertionError if a case fails, or if
+    none passes.
     """
     __tracebackhide__ = True
     general = "case" in inspect.signature(fn).parameters

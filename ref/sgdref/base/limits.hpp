@@ -11,6 +11,7 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 inline constexpr std::size_t json_bytes = 16 * mebibyte;
 inline constexpr int json_depth = 16;
 inline constexpr std::size_t json_keys = 256;
+inline constexpr std::size_t json_objects = 2048;
 inline constexpr std::size_t npy_header_bytes = 65536;
 inline constexpr std::size_t text_bytes = 512 * mebibyte;
 inline constexpr double array_bytes = 0x1p38;   // one .npy file

@@ -23,6 +23,7 @@ std::vector<double> correct_digits(const std::vector<Trial>& trials, std::size_t
   std::vector<double> digits;
   for (std::size_t row = 0; row < rows; ++row) {
     std::vector<double> each;
+    each.reserve(trials.size());
     for (const Trial& trial : trials)
       each.push_back(row < trial.errors.size() ? std::clamp(-std::log10(trial.errors[row]), 0.0, 34.0) : 0);
     digits.push_back(median(each));
@@ -113,7 +114,7 @@ struct StudyPages {
 };
 
 std::string bits_phrase(const FewestBits& bits) {
-  const std::string enough =
+  std::string enough =
       bits.enough ? fmt::format("{} significand bits", *bits.enough) : "more seeds or more than 53 bits";
   if (bits.too_few + 1 == bits.enough) return enough;
   return enough + (bits.too_few > 1

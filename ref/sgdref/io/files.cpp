@@ -95,10 +95,15 @@ std::string checksum(const fs::path& path) {
 
 Json parse_json(std::string_view text, const std::string& name) {
   std::vector<std::set<std::string>> keys;
+  std::size_t objects = 0;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > limits::json_depth) refuse("{}: is nested more than {} deep", name, limits::json_depth);
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::object_end) {
+      keys.pop_back();
+      // With a callback, the parser looks through an object's siblings each time that one ends.
+      if (++objects > limits::json_objects) refuse("{}: has more than {} objects", name, limits::json_objects);
+    }
     if (event == Json::parse_event_t::key) {
       if (!keys.back().insert(parsed).second)
         refuse("{}: the key '{:.60}' is given twice", name, parsed.get<std::string>());

@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "sgdref/base/simd.hpp"
 #include "sgdref/scalar/real.hpp"
@@ -78,7 +79,7 @@ double with_sign(std::uint32_t w, double size) { return w >> 31 != 0 ? size : -s
 // piece. On each, a cubic in v less the piece's start meets the quantile at four Chebyshev points.
 constexpr int offset_bits = 52 - 7;
 constexpr std::uint64_t first_piece = std::bit_cast<std::uint64_t>(0.5) >> offset_bits;
-constexpr double cubic_error = 0x1p-37;  // twice the largest, which the scan confirms
+constexpr double cubic_error = 0x1p-37;  // the scan confirms that this bounds it
 
 struct alignas(32) Cubic {
   std::array<double, 4> c;
@@ -123,6 +124,8 @@ double tabled_variate(const Cubic* table, std::uint32_t w) {
                                                         double* out) {
   constexpr std::size_t block = 256;
   const std::size_t count = std::min(block, words.size() / 4 * 4);
+  std::array<std::uint8_t, block / 4> settled;  // four flags in each
+  settled.fill(0x0f);
   alignas(32) std::array<double, block> offsets;
   alignas(32) std::array<const double*, block> pieces;
   const __m256i origin = _mm256_set1_epi64x(
@@ -146,12 +149,20 @@ double tabled_variate(const Cubic* table, std::uint32_t w) {
         _mm256_fmadd_pd(_mm256_unpackhi_pd(even_high, odd_high), t, _mm256_unpacklo_pd(even_high, odd_high));
     z = _mm256_fmadd_pd(_mm256_fmadd_pd(z, t, _mm256_unpackhi_pd(even_low, odd_low)), t,
                         _mm256_unpacklo_pd(even_low, odd_low));
-    const __m128 below = _mm256_cvtpd_ps(z - cubic_error);
-    const __m128 sign = _mm_andnot_ps(_mm_loadu_ps(reinterpret_cast<const float*>(&words[i])), _mm_set1_ps(-0.0F));
-    _mm256_storeu_pd(out + i, _mm256_cvtps_pd(_mm_xor_ps(below, sign)));
-    for (unsigned doubt = _mm_movemask_ps(_mm_cmpneq_ps(below, _mm256_cvtpd_ps(z + cubic_error))); doubt != 0;
-         doubt &= doubt - 1) {
-      out[i + std::countr_zero(doubt)] = careful_variate(words[i + std::countr_zero(doubt)]);
+    // Rounding to binary32 is a carry into the kept bits.
+    const __m256i below = (_mm256_castpd_si256(z - cubic_error) + 0x10000000) & ~0x1fffffffLL;
+    const __m256i above = (_mm256_castpd_si256(z + cubic_error) + 0x10000000) & ~0x1fffffffLL;
+    const __m256i sign =
+        ~_mm256_cvtepi32_epi64(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&words[i]))) & INT64_MIN;
+    _mm256_storeu_pd(out + i, _mm256_castsi256_pd(below | sign));
+    settled[i / 4] = static_cast<std::uint8_t>(_mm256_movemask_pd(_mm256_castsi256_pd(below == above)));
+  }
+  for (std::size_t first = 0; first < count; first += 32) {
+    std::uint64_t masks = 0;
+    std::memcpy(&masks, &settled[first / 4], sizeof masks);
+    for (masks ^= 0x0f0f0f0f0f0f0f0f; masks != 0; masks &= masks - 1) {
+      const std::size_t i = first + std::countr_zero(masks) / 8 * 4 + std::countr_zero(masks) % 8;
+      out[i] = careful_variate(words[i]);
     }
   }
   return count;

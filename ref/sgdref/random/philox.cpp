@@ -1,5 +1,5 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The tests hold it to the authors' Random123, which itself is
-// not used here because its rounds take one counter at a time, and eight at once are ten times as fast.
+// not used here because its rounds take one counter at a time, and sixteen at once are several times as fast.
 #include "sgdref/random/philox.hpp"
 
 #include <algorithm>
@@ -36,10 +36,10 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
 }
 
 #ifdef __x86_64__
-// The same rounds on eight counters, each word in the low half of a 64-bit lane. Compilers do not find the one
-// instruction that multiplies those halves. Returns the number of words written.
-[[gnu::target("avx2")]] std::size_t philox_in_lanes(const Address& address, std::uint64_t block,
-                                                    std::span<std::uint32_t> words) {
+// The same rounds on sixteen counters, each word in the low half of a 64-bit lane. Compilers do not find the one
+// instruction that multiplies those halves.
+[[gnu::target("avx2")]] void philox_in_lanes(const Address& address, std::uint64_t block,
+                                             std::span<std::uint32_t> words) {
   using Four = __m256i;
   const Four zero{};
   Four keys[philox_rounds][2];
@@ -47,10 +47,11 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
     keys[round][0] = zero + (low_word(address.seed) + round * key_step_0);
     keys[round][1] = zero + (high_word(address.seed) + round * key_step_1);
   }
-  std::size_t done = 0;
-  for (; done + 32 <= words.size(); done += 32) {
-    Four c[2][4];
-    for (std::size_t k = 0; k < 2; ++k) {
+  std::array<std::uint32_t, 64> spare;
+  for (std::size_t done = 0; done < words.size(); done += spare.size()) {
+    const bool whole = done + spare.size() <= words.size();
+    Four c[4][4];
+    for (std::size_t k = 0; k < 4; ++k) {
       c[k][0] = Four{0, 2, 1, 3} + low_word(block + done / 4 + 4 * k);  // the order that unpacking undoes
       c[k][1] = zero + static_cast<std::uint32_t>(address.stream);
       c[k][2] = zero + low_word(address.row);
@@ -67,27 +68,26 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
         w[3] = p0;
       }
     }
-    for (std::size_t k = 0; k < 2; ++k) {
+    for (std::size_t k = 0; k < 4; ++k) {
       const Four front = _mm256_blend_epi32(c[k][0], _mm256_slli_epi64(c[k][1], 32), 0xaa);
       const Four back = _mm256_blend_epi32(c[k][2], _mm256_slli_epi64(c[k][3], 32), 0xaa);
-      auto* out = reinterpret_cast<Four*>(&words[done + 16 * k]);
+      auto* out = reinterpret_cast<Four*>((whole ? &words[done] : spare.data()) + 16 * k);
       _mm256_storeu_si256(out, _mm256_unpacklo_epi64(front, back));
       _mm256_storeu_si256(out + 1, _mm256_unpackhi_epi64(front, back));
     }
+    if (!whole) std::copy_n(spare.data(), words.size() - done, &words[done]);
   }
-  return done;
 }
 #endif
 
 }  // namespace
 
 void random_words(const Address& address, std::uint64_t first, std::span<std::uint32_t> words) {
-  std::size_t done = 0;
 #ifdef __x86_64__
-  if (words.size() >= 32 && simd::width() != simd::Width::baseline)
-    done = philox_in_lanes(address, first / 4, words);
+  if (words.size() >= 16 && simd::width() != simd::Width::baseline)
+    return philox_in_lanes(address, first / 4, words);
 #endif
-  for (; done < words.size(); done += 4) {
+  for (std::size_t done = 0; done < words.size(); done += 4) {
     std::copy_n(philox_block(address, (first + done) / 4).data(), std::min<std::size_t>(4, words.size() - done),
                 &words[done]);
   }

@@ -12,10 +12,25 @@ namespace sgdref {
 
 struct alignas(64) Lanes {
   static constexpr std::size_t count = 16;
-  std::array<double, count> lane{};
+  std::array<double, count> lane;
 
-  Lanes() = default;
-  explicit Lanes(double value) { lane.fill(value); }
+  Lanes() : Lanes(0.0) {}
+  explicit Lanes(double value) {
+    fill([value](std::size_t) { return value; });
+  }
+  // The compiler's own copy moves 16 bytes at a time, and a wider load of what that has just stored must wait.
+  Lanes(const Lanes& other) { *this = other; }
+  Lanes& operator=(const Lanes& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    fill([&](std::size_t i) { return other[i] + 0.0; });
+    return *this;
+  }
+  ~Lanes() = default;
+
+  template <class F>
+  void fill(const F& f) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) lane[i] = f(i);
+  }
   double& operator[](std::size_t i) { return lane[i]; }
   double operator[](std::size_t i) const { return lane[i]; }
 };
@@ -24,8 +39,7 @@ struct alignas(64) Lanes {
 template <class F, class... More>
 Lanes lanewise(const F& f, const Lanes& first, const More&... more) {
   Lanes result;
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < Lanes::count; ++i) result[i] = f(first[i], more[i]...);
+  result.fill([&](std::size_t i) { return f(first[i], more[i]...); });
   return result;
 }
 template <class F, class... More>

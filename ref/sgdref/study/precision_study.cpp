@@ -118,7 +118,7 @@ Trial PrecisionStudy::try_precision(const Precision& precision, std::size_t run,
     note_overlap(trial, t, inputs, state.x);
     trial.distance = std::max(trial.distance, norm(approx(defect(state.as<Quad>()))));
     trial.stalls_at =
-        state == before ? std::min(trial.stalls_at, static_cast<double>((t - 1) / grid() * grid())) : INFINITY;
+        state == before ? std::min(trial.stalls_at, static_cast<double>(t - 1 - (t - 1) % grid())) : INFINITY;
     before = state;
     if (const auto share = t > 0 ? lost_share(precision.storage, x, path->update(), t) : std::nullopt)
       lost.push_back(*share);

@@ -11,7 +11,7 @@ namespace {
 std::string csv_field(const std::string& text) {
   // A spreadsheet would run a cell that starts like a formula, unless it is a number.
   const bool number = text.find_first_not_of("0123456789.e+-") == std::string::npos;
-  const std::string safe = !number && text.find_first_of("=+-@\t\r") == 0 ? "'" + text : text;
+  std::string safe = !number && text.find_first_of("=+-@\t\r") == 0 ? "'" + text : text;
   if (safe.find_first_of(",\"\n\r") == std::string::npos) return safe;
   std::string quoted = "\"";
   for (const char c : safe) quoted.append(c == '"' ? 2 : 1, c);

@@ -24,8 +24,9 @@ std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const M
   double tau = 0;
   double h = 1e-3 / (1 + norm(field(start)));
   bool at_rest = false;
+  int attempts_left = 1'000'000;  // only a field that overflows uses these up
   for (const double until : times) {
-    while (tau < until && !at_rest) {
+    for (; tau < until && !at_rest && attempts_left > 0; --attempts_left) {
       const Matrix<double> before = shaped(state);
       const bool last = h >= until - tau;
       double attempt = last ? until - tau : h;
@@ -35,7 +36,7 @@ std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const M
       // At a stable point the step is held down by stability alone, and a long time would take for ever.
       at_rest = accepted && !last && tau > 1000 * h && norm(shaped(state) - before) < 1e-8 * norm(before);
     }
-    solution.push_back(shaped(state));
+    solution.push_back((attempts_left > 0 ? 1.0 : std::nan("")) * shaped(state));
   }
   return solution;
 }

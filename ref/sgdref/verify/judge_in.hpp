@@ -18,7 +18,10 @@ class JudgeIn : public Judge {
     if (!std::isfinite(largest_magnitude(y.x))) return {Finding::Test::not_finite, largest_entry(y.x), INFINITY};
     const auto bits = with_bits(256);
     const Scoped<Roundoff> scope(roundoff, roundoff_);
-    return check_finite(t, x, y);
+    const Finding finding = check_finite(t, x, y);
+    // In a spot check no earlier step has looked at x.
+    return finding.judged || all_finite(x.x) ? finding
+                                             : Finding{Finding::Test::not_finite, largest_entry(x.x), INFINITY};
   }
 
   State simulate(std::uint64_t t, const State& x) final {
