@@ -126,6 +126,8 @@ std::string bits_phrase(const FewestBits& bits) {
 
 Result study_command(const Case& c, const StudyRequest& request, const fs::path& folder, bool replace,
                      const Progress& progress) {
+  if (c.shortcut)
+    refuse("{}: shortcut: it has a law and no path, and a study compares paths; use the dense tensor", c.name);
   if (request.precisions.empty()) refuse("--precisions: the list is empty");
   std::vector<Precision> precisions;
   std::transform(request.precisions.begin(), request.precisions.end(), std::back_inserter(precisions),
@@ -181,6 +183,11 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
         " But no exact run reaches the overlap {}, so the outcome that is kept is a failure to recover.",
         request.options.until);
   }
+  if (study.exact_until() < static_cast<double>(c.steps)) {
+    answer += fmt::format(
+        " The path is chaotic: after step {} even quad has parted, and “exact” stands for a run at {} bits.",
+        study.exact_until(), reference_bits);
+  }
   const std::string method = fmt::format(
       "Over {} seeds, the outcome is “same” if the 95% intervals of the paired changes lie within ±{} for the "
       "final overlap and within {}% for the first step at "
@@ -208,6 +215,7 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
                  {"fewest_bits", fewest["nearest"]["enough"]},
                  {"search", fewest},
                  {"runs", request.options.runs},
+                 {"exact_until", study.exact_until()},
                  {"exact", pages.rows[0]}},
                 fmt::format("{}\n\n{}\n{}\nwrote results.csv and report.html in {}\n", answer,
                             pages.outcomes.text(), pages.paths.text(), folder.string()),

@@ -25,7 +25,8 @@ template <class S, class Body>
 void each(std::size_t n, const Body& body) {
   if constexpr (vectorises<S>) {
     simd::vectorised([n, &body] {
-      const Body local = body;
+      // A copy cannot be what the loop writes to, so what it has captured stays in registers.
+      const Body local = body;  // NOLINT(performance-unnecessary-copy-initialization)
       SGDREF_INDEPENDENT
       for (std::size_t i = 0; i < n; ++i) local(i);
     });

@@ -5,7 +5,7 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/base/parallel.hpp"
-#include "sgdref/sgd/exact.hpp"
+#include "sgdref/sgd/run.hpp"
 
 namespace sgdref {
 namespace {
@@ -54,15 +54,22 @@ PrecisionStudy::PrecisionStudy(Case c, const StudyOptions& options, const Progre
   const auto settle = [this](std::size_t run, std::size_t /*thread*/, const Progress& own) {
     const Case one = seeded(run);
     const Inputs inputs = drawn_inputs(one);
-    const auto observe = [&](std::uint64_t t, const State& state) {
-      if (t == 0) states_[run] = {}, exact_[run] = {};
-      if (keeps_state(t)) states_[run].push_back(state);
-      note_overlap(exact_[run], t, inputs, state.x);
-      return true;
-    };
-    exact_run(one, inputs, observe, Proof::agreement, own);
+    const auto path = Path::in_bits(reference_bits, one, inputs);
+    for (std::uint64_t t = 0; t <= one.steps; ++t) {
+      if (t > 0) path->step(t);
+      if (keeps_state(t)) states_[run].push_back(path->state());
+      if (one.records(t)) note_overlap(exact_[run], t, inputs, path->rounded());
+      report(own, static_cast<double>(t) / static_cast<double>(one.steps));
+    }
   };
-  parallel_for(options.runs, options.threads, settle, progress);
+  parallel_for(options.runs, options.threads, settle, [&](double share) { report(progress, 0.7 * share); });
+  quad_ = compare(binary128, [&](double share) { report(progress, 0.7 + 0.3 * share); });
+}
+
+double PrecisionStudy::exact_until() const {
+  auto until = static_cast<double>(c_.steps);
+  for (const Trial& trial : quad_.trials) until = std::min(until, trial.parts_at - 1);
+  return until;
 }
 
 Case PrecisionStudy::seeded(std::size_t run) const {
@@ -139,6 +146,7 @@ Trial PrecisionStudy::try_precision(const Precision& precision, std::size_t run,
 }
 
 Comparison PrecisionStudy::compare(const Precision& precision, const Progress& progress) const {
+  if (precision == quad_.precision && !quad_.trials.empty()) return quad_;
   Comparison result{precision, std::vector<Trial>(options_.runs)};
   const auto one = [&](std::size_t run, std::size_t /*thread*/, const Progress& own) {
     result.trials[run] = try_precision(precision, run, own);

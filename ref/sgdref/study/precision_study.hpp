@@ -7,6 +7,11 @@
 
 namespace sgdref {
 
+// The exact path is taken at so many bits. While quad has not parted from it, it is right to 79 bits more than
+// quad. Where quad parts, no format has a digit left to compare, and more bits would only draw another chaotic
+// path.
+inline constexpr long reference_bits = 192;
+
 // Two states this far apart have parted.
 inline constexpr double parting_distance = 0.1;
 
@@ -63,6 +68,8 @@ class PrecisionStudy {
                                        const Progress& progress) const;
 
   [[nodiscard]] const std::vector<Trial>& exact() const { return exact_; }
+  // The last step at which quad vouches for the exact path, in every seed.
+  [[nodiscard]] double exact_until() const;
   [[nodiscard]] std::vector<double> error_steps() const;
   [[nodiscard]] std::uint64_t grid() const { return c_.record_every; }
 
@@ -79,6 +86,7 @@ class PrecisionStudy {
   Gauge gauge_;
   std::uint64_t thinning_ = 1;
   std::vector<Trial> exact_;
+  Comparison quad_;
   std::vector<std::vector<State>> states_;
 };
 

@@ -1,5 +1,7 @@
 #include "sgdref/theory/chain.hpp"
 
+#include <cstring>
+
 #include "sgdref/random/chi_squared.hpp"
 #include "sgdref/sgd/step.hpp"
 
@@ -79,19 +81,28 @@ void SphereChains::draw_block(std::size_t n) {
   // A row of words holds, in turn: the χ²'s uniform and normal variates, z, and for index models s and e.
   const std::size_t parts = c_.model.slope ? 5 : 3;
   std::array<std::uint32_t, 5 * block> words;
-  std::array<double, 4 * block> values;
+  // Four runs are drawn, and then stored together.
+  std::array<std::array<double, 4 * block>, 4> four{};
   const bool all_normal = c_.model.laws.latent == Law::normal;
   for (std::size_t lane = 0; lane < seeds_.size(); ++lane) {
-    if (!active_[lane]) continue;
-    random_words({seeds_[lane], Stream::chain, blocks_}, 0, {words.data(), parts * n});
-    variates(Law::normal, {&words[n], (all_normal ? parts - 1 : 3) * n}, values.data());
-    if (!all_normal) variates(c_.model.laws.latent, {&words[4 * n], n}, &values[3 * n]);
-    to_chi_squared(c_.N() - 2, {values.data(), n}, words.data(), {seeds_[lane], Stream::chain_retry, blocks_});
-    const std::array targets{chi_.data(), z_.data(), s_.data(), e_.data()};
-    for (std::size_t part = 0; part + 1 < parts; ++part) {
-#pragma GCC unroll 8
-      for (std::size_t t = 0; t < n; ++t) targets[part][t][lane] = values[part * n + t];
+    if (active_[lane]) {
+      double* values = four[lane % 4].data();
+      random_words({seeds_[lane], Stream::chain, blocks_}, 0, {words.data(), parts * n});
+      variates(Law::normal, {&words[n], (all_normal ? parts - 1 : 3) * n}, values);
+      if (!all_normal) variates(c_.model.laws.latent, {&words[4 * n], n}, &values[3 * n]);
+      to_chi_squared(c_.N() - 2, {values, n}, words.data(), {seeds_[lane], Stream::chain_retry, blocks_});
     }
+    if (lane % 4 != 3 && lane + 1 != seeds_.size()) continue;
+    simd::vectorised([&, first = lane - lane % 4] {
+      const std::array targets{chi_.data(), z_.data(), s_.data(), e_.data()};
+      for (std::size_t part = 0; part + 1 < parts; ++part) {
+        for (std::size_t t = 0, at = part * n; t < n; ++t, ++at) {
+          using Quadruple = double __attribute__((vector_size(32)));
+          const Quadruple together{four[0][at], four[1][at], four[2][at], four[3][at]};
+          std::memcpy(&targets[part][t][first], &together, sizeof together);
+        }
+      }
+    });
   }
   ++blocks_;
 }

@@ -5,16 +5,17 @@
 // scalar three times, at (1, 0), (0, 1) and (0, 0), and every coordinate is a combination of those.
 #pragma once
 
-#include "sgdref/linalg/factor.hpp"
+#include "sgdref/manifold/sphere.hpp"
 #include "sgdref/verify/judge_in.hpp"
 #include "sgdref/verify/sphere_tests.hpp"
 
 namespace sgdref {
 
-inline bool suits_index_judge(const Program& p) {
+// It can simulate any retraction, and check those that only rescale z.
+inline bool suits_index_judge(const Program& p, Judge::Purpose purpose) {
   const Retraction kind = p.c.update.retraction;
-  return p.c.model.slope && p.c.update.batch == 1 &&
-         (!p.retracts || kind == Retraction::polar || kind == Retraction::polar_tangent);
+  const bool rescales = !p.retracts || kind == Retraction::polar || kind == Retraction::polar_tangent;
+  return p.c.model.slope && p.c.update.batch == 1 && (rescales || purpose == Judge::Purpose::simulate);
 }
 
 template <Scalar V>
@@ -99,13 +100,30 @@ class IndexJudge final : public JudgeIn<V> {
 
   Matrix<V> exact_step(std::uint64_t t, const State& x) override {
     form_step(t, x);
-    Matrix<V> z(x.x.size());
-    const std::size_t moved = z.size() - (program_.dropped.from_norm ? 0 : program_.dropped.count);
-    const Linear<V> unmoved{this->to_unit(), V(0.0)};
-    for (std::size_t i = 0; i < z.size(); ++i)
-      z[i] = (i < moved ? z_ : unmoved)(this->entries(x)(i), V(sample_.arrays[0][i]));
-    z.assign([factor = V(1.0) / (normalises() ? norm(z) : divisor(x))](const V& zi) { return factor * zi; }, z);
-    return z;
+    const std::size_t N = x.x.size();
+    const auto x_at = [unit = this->to_unit(), xs = this->entries(x)](std::size_t i) { return unit * xs(i); };
+    Matrix<V> U(N);
+    each<V>(N - (program_.dropped.from_norm ? 0 : program_.dropped.count),
+            [step = Linear<V>{g_.value * D_.on_x, g_.value * D_.on_a}, xs = this->entries(x),
+             a = sample_.arrays[0].data(), out = U.data()](std::size_t i) { out[i] = step(xs(i), V(a[i])); });
+
+    // Every retraction stays in the plane of x and U, so it is taken there, in two coordinates.
+    const V length = math::sqrt(sum_of_products<V>(N, x_at, x_at));
+    const V along = sum_of_products<V>(N, x_at, [u = U.data()](std::size_t i) { return u[i]; }) / length;
+    each<V>(N, [x_at, c = along / length, u = U.data()](std::size_t i) { u[i] = u[i] - c * x_at(i); });
+    Matrix<V> point(2);
+    Matrix<V> update(2);
+    point[0] = length;
+    update[0] = along;
+    update[1] = norm(U);
+    if (program_.retracts) {
+      Sphere::retract(program_.c.update.retraction, point, update);
+    } else {
+      point = point + update;
+    }
+    const Linear<V> back{point[0] / length, math::approx(update[1]) > 0 ? point[1] / update[1] : V(0.0)};
+    each<V>(N, [x_at, back, u = U.data()](std::size_t i) { u[i] = back(x_at(i), u[i]); });
+    return U;
   }
 
   Finding check_finite(std::uint64_t t, const State& x, const State& y) override {

@@ -7,21 +7,22 @@ namespace sgdref {
 namespace {
 
 template <Scalar V>
-std::unique_ptr<Judge> judge_in(const Program& program) {
-  if (suits_index_judge(program)) return std::make_unique<IndexJudge<V>>(program);
+std::unique_ptr<Judge> judge_in(const Program& program, Judge::Purpose purpose) {
+  if (suits_index_judge(program, purpose)) return std::make_unique<IndexJudge<V>>(program);
   require_room(program.c, sizeof(Tracked<V>));
   return std::make_unique<GeneralJudge<V>>(program);
 }
 
 }  // namespace
 
-std::unique_ptr<Judge> Judge::of(const Program& program) {
-  return program.precision.storage.digits > 53 ? judge_in<Real>(program) : judge_in<DoubleDouble>(program);
+std::unique_ptr<Judge> Judge::of(const Program& program, Purpose purpose) {
+  return program.precision.storage.digits > 53 ? judge_in<Real>(program, purpose)
+                                               : judge_in<DoubleDouble>(program, purpose);
 }
 
 double judge_bytes(const Program& program) {
   const Case& c = program.c;
-  if (suits_index_judge(program)) return 10 * sizeof(double) * c.N();
+  if (suits_index_judge(program, Judge::Purpose::check)) return 10 * sizeof(double) * c.N();
   const double tracked =
       program.precision.storage.digits > 53 ? sizeof(Tracked<Real>) : sizeof(Tracked<DoubleDouble>);
   return tracked * (c.sample_entries() + 6 * c.N() * static_cast<double>(c.model.rank));

@@ -54,7 +54,8 @@ struct Finding {
 
 class Judge {
  public:
-  static std::unique_ptr<Judge> of(const Program& program);
+  enum class Purpose { check, simulate };
+  static std::unique_ptr<Judge> of(const Program& program, Purpose purpose = Purpose::check);
 
   Judge() = default;
   Judge(const Judge&) = delete;

@@ -65,7 +65,7 @@ Finding try_check(Judge& judge, std::uint64_t t, const State& x, const State& y)
 
 std::optional<State> try_simulate(const Program& program, std::uint64_t t, const State& x) {
   try {
-    return Judge::of(program)->simulate(t, x);
+    return Judge::of(program, Judge::Purpose::simulate)->simulate(t, x);
   } catch (const Breakdown&) {
     return {};
   }

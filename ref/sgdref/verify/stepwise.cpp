@@ -1,5 +1,7 @@
 #include "sgdref/verify/stepwise.hpp"
 
+#include <malloc.h>
+
 #include <atomic>
 #include <set>
 
@@ -148,6 +150,11 @@ Verdict judge_steps(const Program& right, Transitions transitions, bool start_kn
   if (transitions.size() < right.c.steps) verdict.evidence = Verdict::Evidence::spot_checks;
   if (keep_ratios) verdict.ratios.resize(transitions.size());
   const Tally tally = scan(right, transitions, verdict, threads, progress);
+
+  #ifdef __GLIBC__
+  // glibc would keep the workers' buffers for threads that are gone. Only at large N does that matter.
+  if (judge_bytes(right) > 16 * limits::mebibyte) malloc_trim(0);
+#endif
 
   // From here on there is one thread, so the many trial programs share one reader and its buffers.
   Program shared = right;
