@@ -120,6 +120,23 @@ void summarise_group(const Sweep& sweep, std::span<const SweepPoint> points,
   summary.medians.series.push_back(line);
 }
 
+// At one dimension, a varied number takes N's place on the axis.
+void choose_axis(const Sweep& sweep, Plot& plot) {
+  const bool numeric =
+      std::all_of(sweep.values.begin(), sweep.values.end(), [](const Json& value) { return value.is_number(); });
+  if (sweep.dimensions.size() > 1 || sweep.values.empty() || !numeric) {
+    if (sweep.dimensions.size() <= 10) plot.x_ticks.assign(sweep.dimensions.begin(), sweep.dimensions.end());
+    return;
+  }
+  Series all{"", Series::Style::points};
+  for (std::size_t k = 0; k < sweep.values.size(); ++k)
+    all.add(sweep.values[k], plot.series[k].y[0], plot.series[k].low[0], plot.series[k].high[0]);
+  plot.series = {all};
+  plot.x_label = sweep.vary;
+  plot.log_x = *std::min_element(all.x.begin(), all.x.end()) > 0;
+  if (all.x.size() <= 10) plot.x_ticks = all.x;
+}
+
 }  // namespace
 
 Result sweep_command(const Sweep& sweep, const fs::path& folder, const Shard& shard, std::size_t threads,
@@ -148,6 +165,7 @@ Result sweep_command(const Sweep& sweep, const fs::path& folder, const Shard& sh
     summarise_group(sweep, std::span(points).subspan(first, n),
                     std::span(hits).subspan(first * sweep.runs, n * sweep.runs), summary);
   }
+  for (Plot* plot : {&summary.medians, &summary.successes}) choose_axis(sweep, *plot);
   for (auto& row : summary.table.rows) {
     if (sweep.vary.empty()) row.erase(row.begin() + 1);
   }

@@ -1,5 +1,8 @@
 #include "sgdref/study/plot.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -50,6 +53,8 @@ Drawing draw_plot(const Plot& plot) {
       "set format '%g'\nset offsets graph 0.02, graph 0.02, graph 0.03, graph 0.03\nset autoscale xfix\n{}{}",
       gnuplot_text((scratch / "plot.svg").string()), gnuplot_text(plot.title), gnuplot_text(plot.x_label),
       gnuplot_text(plot.y_label), plot.log_x ? "set logscale x\n" : "", plot.log_y ? "set logscale y\n" : "");
+  if (!plot.x_ticks.empty()) script += fmt::format("set xtics ({})\n", fmt::join(plot.x_ticks, ", "));
+  script += "set pointintervalbox 0\n";
   std::string command;
   for (std::size_t k = 0; k < plot.series.size(); ++k) {
     const Series& series = plot.series[k];

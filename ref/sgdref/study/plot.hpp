@@ -32,6 +32,7 @@ struct Plot {
   bool log_x = false;
   bool log_y = false;
   std::vector<Series> series;
+  std::vector<double> x_ticks;  // empty for gnuplot's own
 };
 
 // The SVG, or why there is none.

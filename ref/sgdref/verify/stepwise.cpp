@@ -151,7 +151,7 @@ Verdict judge_steps(const Program& right, Transitions transitions, bool start_kn
   if (keep_ratios) verdict.ratios.resize(transitions.size());
   const Tally tally = scan(right, transitions, verdict, threads, progress);
 
-  #ifdef __GLIBC__
+#ifdef __GLIBC__
   // glibc would keep the workers' buffers for threads that are gone. Only at large N does that matter.
   if (judge_bytes(right) > 16 * limits::mebibyte) malloc_trim(0);
 #endif
