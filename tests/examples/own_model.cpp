@@ -1,5 +1,5 @@
 // A user's own activation and model, added without editing the library. Each is written once, for every scalar.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

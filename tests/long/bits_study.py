@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import sgdref
 
-DIMENSIONS = {1: [64, 256, 1024, 4096], 2: [64, 256, 1024, 2048], 3: [64, 128, 256, 512]}
+DIMENSIONS = {1: [64, 128, 256, 512, 1024], 2: [64, 128, 256, 512], 3: [64, 128, 256]}
 SEEDS = range(8)
 
 
@@ -41,7 +41,7 @@ def fewest_bits(k, N):
         return True
 
     def search(option):
-        low, high = 1, 17
+        low, high = 1, 16
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if works(f"p{middle}{option}+float") else (middle, high)

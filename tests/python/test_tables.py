@@ -183,3 +183,18 @@ def test_damaged_text_never_crashes(tmp_path):
             )
         (tmp_path / "log.csv").write_bytes(data)
         assert sgdref("verify", FOLDER, tmp_path / "log.csv", "--json").returncode in (0, 1, 2, 3), data
+
+
+def test_numbered_columns_in_any_order_inside_a_fence(tmp_path):
+    x = np.load(GOLDEN / "pca/x.npy")
+    order = sorted(range(x.shape[1]), key=str)
+    rows = [[f"x{j}" for j in order], *(map(repr, row) for row in x[:, order].tolist())]
+    (tmp_path / "log.csv").write_text("\n".join(["```csv", *map(",".join, rows), "```"]))
+    assert verify(GOLDEN / "pca", tmp_path / "log.csv") == verify(GOLDEN / "pca", GOLDEN / "pca/x.npy")
+
+
+@pytest.mark.parametrize("first", ["0,n/a", "#DIV/0!,0.5"])
+def test_a_damaged_first_row_with_a_step_column(first, tmp_path):
+    rows = [f"{t},{m!r}" for t, m in enumerate(np.load(GOLDEN / "pca/overlap.npy").tolist())]
+    (tmp_path / "log.csv").write_text("\n".join(["step,overlap", first, *rows[1:]]))
+    refused(sgdref("verify", GOLDEN / "pca", tmp_path / "log.csv"), "line 2")

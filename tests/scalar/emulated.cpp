@@ -1,7 +1,7 @@
 // The emulated formats against MPFR, which rounds to any width and exponent range.
 #include "sgdref/scalar/emulated.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/dice.hpp"
 #include "support/statistics.hpp"

@@ -1,7 +1,7 @@
 // The two ways in which a call can end without a result.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

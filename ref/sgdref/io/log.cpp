@@ -58,6 +58,19 @@ void drop_numbered_header(Table& table, const Case& c) {
   if (table.columns > 2 || table.rows() == c.steps + 2 || table.rows() == c.recorded_rows() + 1) table.drop_row();
 }
 
+// Columns named x0, x1, … are taken by their numbers, since a sort by name puts x10 before x2.
+void sort_numbered(std::vector<std::size_t>& columns, const std::vector<std::string>& header) {
+  if (header.empty()) return;
+  const auto stem = [&](std::size_t j) {
+    return header[j].substr(0, header[j].find_last_not_of("0123456789") + 1);
+  };
+  if (!std::all_of(columns.begin(), columns.end(), [&](std::size_t j) { return stem(j) == stem(columns[0]); }))
+    return;
+  std::stable_sort(columns.begin(), columns.end(), [&](std::size_t i, std::size_t j) {
+    return std::pair(header[i].size(), header[i]) < std::pair(header[j].size(), header[j]);
+  });
+}
+
 SavedArrays from_table(Table table, const Case& c, const std::string& name) {
   drop_numbered_header(table, c);
   const std::size_t state = c.dimension * c.model.rank;
@@ -88,6 +101,7 @@ SavedArrays from_table(Table table, const Case& c, const std::string& name) {
     if (kept.size() != state) kept = {*named_overlap};
   }
   if (kept.empty()) refuse("{}: has no column of states or overlaps", name);
+  sort_numbered(kept, table.header);
   table.keep_columns(kept);
 
   const std::uint64_t rows = table.rows();

@@ -31,7 +31,14 @@ void for_lines(std::string_view text, const F& f) {
   }
 }
 
-bool is_comment(std::string_view line) { return trimmed(line, " \t\"").starts_with('#'); }
+// A spreadsheet's error values start with '#' too, and are damaged cells.
+bool is_comment(std::string_view line) {
+  line = trimmed(line, " \t\"");
+  for (const std::string_view error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
+    if (line.starts_with(error)) return false;
+  }
+  return line.starts_with('#') || line.starts_with("```");
+}
 
 // A space stands for any run of blanks. Quotes protect a separator.
 std::vector<std::string_view> split_cells(std::string_view line, char separator) {
@@ -203,8 +210,13 @@ Table parse_table(std::string_view text, const std::string& name) {
   for_lines(text, [&](std::size_t line_number, std::string_view line) {
     const bool comment = is_comment(line);
     const auto cells = layout.cells_of(comment ? trimmed(line, " \t#") : line);
-    const bool before_the_rows = table.values.empty() && (comment || !layout.starts_the_rows(cells));
-    if (before_the_rows) above = cells;
+    // Under a line of names, a line with a whole number in front is a row, however damaged.
+    const bool under_names = above.size() == width && std::none_of(above.begin(), above.end(), is_number) &&
+                             cells.size() == width && width > 1 && is_number(cells[0]) &&
+                             !std::all_of(cells.begin(), cells.end(), is_number);
+    const bool before_the_rows =
+        table.values.empty() && (comment || !(under_names || layout.starts_the_rows(cells)));
+    if (before_the_rows && !line.starts_with("```")) above = cells;
     if (comment || before_the_rows) return;
     if (cells.size() != width)
       refuse("{}: line {}: has {} columns, and the last rows have {}", name, line_number, cells.size(), width);
