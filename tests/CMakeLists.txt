@@ -31,4 +31,9 @@ target_compile_options(own-model PRIVATE -O0 -Wall -Wextra -Wno-missing-field-in
 target_link_libraries(own-model PRIVATE sgdref)
 add_test(NAME own_model COMMAND own-model)
 
+# Scripts build these two in their own ways. Here they are listed for clang-tidy.
+add_library(built-elsewhere OBJECT EXCLUDE_FROM_ALL examples/consumer/my_test.cpp long/fuzz_readers.cpp)
+target_compile_definitions(built-elsewhere PRIVATE CATALOGUE="")
+target_link_libraries(built-elsewhere PRIVATE sgdref GTest::gtest)
+
 add_subdirectory(bench)

@@ -7,7 +7,9 @@ nanobind_add_module(sgdref-python NB_SUPPRESS_WARNINGS core.cpp)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(sgdref-python PRIVATE sgdref)
 add_dependencies(sgdref-python sgdref-cli)
-install(TARGETS sgdref-python LIBRARY DESTINATION . COMPONENT python)
+if(SKBUILD)
+  install(TARGETS sgdref-python LIBRARY DESTINATION . COMPONENT python)
+endif()
 
 # build/python holds the package as the wheel lays it out, so the tests need no install.
 set(package "${PROJECT_BINARY_DIR}/python/sgdref")

@@ -94,8 +94,7 @@ void try_mistakes(const Program& right, const Log& log, const std::vector<Matrix
 
 }  // namespace
 
-Verdict judge_by_envelope(const Program& given, Log log, const Progress& progress) {
-  Program right = given;
+Verdict judge_by_envelope(Program right, Log log, const Progress& progress) {
   const std::string& name = log.values.name();
   if (log.holds == Log::Holds::overlaps && right.inputs.theta.size() == 0)
     refuse("{}: holds overlaps, which need the folder's theta.npy", name);

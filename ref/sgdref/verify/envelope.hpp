@@ -9,6 +9,6 @@
 
 namespace sgdref {
 
-Verdict judge_by_envelope(const Program& right, Log log, const Progress& progress);
+Verdict judge_by_envelope(Program right, Log log, const Progress& progress);
 
 }  // namespace sgdref

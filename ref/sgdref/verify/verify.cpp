@@ -58,12 +58,10 @@ Finding judge_first_row(const Program& program, const Inputs& inputs, const Stat
   return {};
 }
 
-Verdict judge_log(const Problem& problem, const Log& given, const VerifyOptions& options,
-                  const Progress& progress) {
+Verdict judge_log(const Problem& problem, Log log, const VerifyOptions& options, const Progress& progress) {
   if (problem.c.shortcut)
     refuse("{}: shortcut: it has a law and no path, so there is nothing to verify against; use the dense tensor",
            problem.c.name);
-  Log log = given;
   Program right{problem.c, problem.inputs, precision_of(log, options), options.radius_sqrt_n};
   const Format& storage = right.precision.storage;
   if (log.text_digits.most != 0 && storage.digits <= 53) {
