@@ -5,3 +5,9 @@ def test_no_correct_run_is_rejected():
     counts, _, rejected = soak(300)
     assert not rejected, "\n".join(rejected)
     assert counts["every-step pass"] >= 200 and counts["envelope pass"] >= 10, counts
+
+
+def test_the_envelope_allows_for_cayleys_system_at_a_long_step():
+    for seed in (4330, 8160):
+        counts, _, rejected = soak(1, seed)
+        assert not rejected and counts["envelope pass"] + counts["envelope undecided"] == 1, rejected

@@ -23,6 +23,12 @@ inline std::string_view name(Retraction r) { return retraction_names.at(static_c
 // tangent.
 inline bool repairs(Retraction r) { return r == Retraction::polar || r == Retraction::qr; }
 
+// Whether programs take the step by a matrix factorisation, which errs by norms and not coordinate by coordinate.
+inline bool factorises(Manifold manifold, Retraction r) {
+  return manifold == Manifold::stiefel || r == Retraction::qr || r == Retraction::cayley ||
+         r == Retraction::cayley_plain;
+}
+
 struct Update {
   Gradient gradient = Gradient::riemannian;
   Retraction retraction = Retraction::polar;

@@ -116,12 +116,17 @@ Verdict judge_by_envelope(Program right, Log log, const Progress& progress) {
   std::vector<Matrix<Quad>> rows;
   std::vector<double> envelopes;
   double spread = 0;
+  // The perturbed runs all use our factorisations. Another's, such as Cayley's N×N system, lose a further factor
+  // ‖U‖.
+  double condition = 1;
   bool moved = false;
   std::uint64_t row = 0;
   for (std::uint64_t t = 0; row < log.values.rows(); ++row) {
     try {
       for (; t < log.step_of(row); ++t) {
         centre->step(t + 1);
+        if (factorises(right.c.model.manifold, right.c.update.retraction))
+          condition = std::max(condition, norm(centre->update()));
         for (const auto& path : perturbed) path->step(t + 1);
         report(progress, static_cast<double>(t) / static_cast<double>(right.c.steps));
       }
@@ -131,7 +136,7 @@ Verdict judge_by_envelope(Program right, Log log, const Progress& progress) {
     // Whole states are compared even for a log of overlaps: one number's errors can all be small by chance.
     const State exact = centre->state();
     for (const auto& path : perturbed) spread = std::max(spread, apart(path->state().as<Quad>(), exact.as<Quad>()));
-    const double envelope = envelope_factor * spread + floor;
+    const double envelope = envelope_factor * condition * spread + floor;
     if (!(envelope <= widest_envelope)) break;
 
     const Matrix<Quad> expected = as_logged(right, log, exact);

@@ -60,13 +60,9 @@ class GeneralJudge final : public JudgeIn<V> {
     return advanced(values(x_), values(U_));
   }
 
-  // A sphere's normalisation, or its exponential map, errs coordinate by coordinate. A factorisation errs by norms.
   Finding check_finite(std::uint64_t t, const State& x, const State& y) override {
     form_update(t, x);
-    const Retraction kind = c_.update.retraction;
-    const bool factorises =
-        kind == Retraction::qr || kind == Retraction::cayley || kind == Retraction::cayley_plain;
-    return c_.model.manifold == Manifold::sphere && !factorises ? check_coordinates(load(y)) : check_norms(load(y));
+    return factorises(c_.model.manifold, c_.update.retraction) ? check_norms(load(y)) : check_coordinates(load(y));
   }
 
   Finding check_coordinates(const Matrix<V>& y) {
