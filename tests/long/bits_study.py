@@ -61,7 +61,7 @@ def main():
     script = f"""set terminal svg size 760,420 dynamic noenhanced font 'sans-serif,13' background '#ffffff'
         set output '{Path(__file__).parents[2] / "docs/figures/bits.svg"}'
         set logscale x 2; set xlabel 'N'; set ylabel 'significand bits'; set key outside Left reverse
-        set grid lc rgb '#dddddd'; set yrange [0:*]; set xrange [50:5000]; set title 'The fewest bits that work'
+        set grid lc rgb '#dddddd'; set yrange [0:*]; set xrange [50:1300]; set title 'The fewest bits that work'
     """
     curves = []
     for k, colour in zip(DIMENSIONS, ("#0072b2", "#d55e00", "#009e73"), strict=True):

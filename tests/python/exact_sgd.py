@@ -23,7 +23,10 @@ def activation(spec):
     if name in ("identity", "square", "cube"):
         name, c = "polynomial", [0] * (1 + ("identity", "square", "cube").index(name)) + [1]
     if name == "polynomial":
-        return lambda s: mp.polyval(c[::-1], s), lambda s: mp.polyval(c[::-1], s, derivative=True)[1]
+        return (
+            lambda s: mp.fsum(ck * s**k for k, ck in enumerate(c)),
+            lambda s: mp.fsum(k * s ** (k - 1) * ck for k, ck in enumerate(c) if k),
+        )
     if name == "hermite":
         return (
             lambda s: mp.fsum(u * hermite(j, s) / mp.sqrt(mp.fac(j)) for j, u in enumerate(c)),

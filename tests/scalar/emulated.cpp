@@ -198,7 +198,11 @@ double rounding_bias(double below, double quantum, double part, Round round) {
 
 double bias_of_format(const std::string& name, double below, double quantum, double part) {
   const auto scope = with_emulation(parse_precision(name), 1);
-  return rounding_bias(below, quantum, part, [](const DoubleDouble& exact) { return Emulated(exact).value(); });
+  std::uint64_t t = 0;
+  return rounding_bias(below, quantum, part, [&t](const DoubleDouble& exact) {
+    emulation.store.begin_step(++t);
+    return Emulated(exact).value();
+  });
 }
 
 // 36 frequencies: a false alarm has probability under 4·10⁻⁸.

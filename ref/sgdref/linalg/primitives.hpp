@@ -49,9 +49,10 @@ struct Sum {
 template <>
 struct Sum<Emulated> {
   double total = 0;
+  std::uint64_t roundings = 0;
 
-  void add(Emulated a, Emulated b) { merge({emulation.accumulate(Emulated::exact_product(a, b))}); }
-  void merge(const Sum& other) { total = emulation.accumulate(DoubleDouble::sum(total, other.total)); }
+  void add(Emulated a, Emulated b) { merge({emulation.accumulate(Emulated::exact_product(a, b), ++roundings)}); }
+  void merge(const Sum& other) { total = emulation.accumulate(DoubleDouble::sum(total, other.total), ++roundings); }
   [[nodiscard]] Emulated result(std::size_t /*terms*/) const { return Emulated(total); }
 };
 

@@ -5,7 +5,7 @@
 
 namespace sgdref {
 
-double Rounder::at_the_edges(const DoubleDouble& exact) {
+double Rounder::at_the_edges(const DoubleDouble& exact, std::uint64_t term) const {
   if (exact.high == 0 || std::isnan(exact.high)) return exact.high;
   const double beyond =
       format_.finite ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
@@ -32,7 +32,7 @@ double Rounder::at_the_edges(const DoubleDouble& exact) {
     const double past_half = (part - 0.5) + rest;
     if (past_half > 0 || (past_half == 0 && std::fmod(whole, 2) == 1)) whole += 1;
   } else if (format_.rounding == Rounding::stochastic) {
-    if (static_cast<double>(random_bits() >> 11) * 0x1p-53 < part + rest) whole += 1;
+    if (static_cast<double>(random_bits(exact, term) >> 11) * 0x1p-53 < part + rest) whole += 1;
   }
 
   double result = std::ldexp(whole, quantum);

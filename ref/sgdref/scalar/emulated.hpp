@@ -22,30 +22,39 @@ class Rounder {
         // Stochastic rounding needs enough dropped bits to weigh the low part fairly.
         quick_below_(format.digits > (format.rounding == Rounding::stochastic ? 30 : 51) ? 0 : largest_),
         mask_((std::uint64_t{1} << std::max(54 - format.digits, 0)) - 1),
-        state_(seed) {}
+        seed_(mix(seed + 1)),
+        key_(seed_) {}
 
   [[nodiscard]] const Format& format() const { return format_; }
 
-  double operator()(const DoubleDouble& exact) {
+  // A stochastic draw is a function of the seed, the step, the value and, inside a sum, the term's number. A
+  // sequence of draws would not do: C++ leaves the order of a formula's operations to the compiler.
+  void begin_step(std::uint64_t t) { key_ = mix(seed_ + t); }
+
+  double operator()(const DoubleDouble& exact, std::uint64_t term = 0) const {
     const double size = std::abs(exact.high);
-    if (!(size > smallest_ && size < quick_below_)) return at_the_edges(exact);
+    if (!(size > smallest_ && size < quick_below_)) return at_the_edges(exact, term);
     // In the normal range, rounding is a carry into the kept bits of the double. The low part only says on which
     // side of the high part the value lies, so it acts as one more, sticky, bit.
     const auto high = std::bit_cast<std::uint64_t>(exact.high);
     std::uint64_t bits = high << 1;
     if (exact.low != 0) bits += 1 - 2 * ((high ^ std::bit_cast<std::uint64_t>(exact.low)) >> 63);
     if (format_.rounding == Rounding::nearest) bits += mask_ / 2 + std::uint64_t{(bits & (mask_ + 1)) != 0};
-    if (format_.rounding == Rounding::stochastic) bits += random_bits() & mask_;
+    if (format_.rounding == Rounding::stochastic) bits += random_bits(exact, term) & mask_;
     return std::bit_cast<double>((bits & ~mask_) >> 1 | high >> 63 << 63);
   }
 
  private:
   // The general rule, for subnormals, overflow and the widest formats.
-  double at_the_edges(const DoubleDouble& exact);
+  [[nodiscard]] double at_the_edges(const DoubleDouble& exact, std::uint64_t term) const;
 
-  // SplitMix64. Stochastic rounding draws in the order of the operations, which the text fixes.
-  std::uint64_t random_bits() {
-    std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
+  [[nodiscard]] std::uint64_t random_bits(const DoubleDouble& exact, std::uint64_t term) const {
+    return mix(mix(key_ ^ std::bit_cast<std::uint64_t>(exact.high)) + term);
+  }
+
+  // SplitMix64's output function.
+  static std::uint64_t mix(std::uint64_t z) {
+    z *= 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
     z = (z ^ z >> 27) * 0x94d049bb133111eb;
     return z ^ z >> 31;
@@ -56,7 +65,8 @@ class Rounder {
   double smallest_ = 0;
   double quick_below_ = 0;
   std::uint64_t mask_ = 0;  // the dropped bits, the sticky one included
-  std::uint64_t state_ = 0;
+  std::uint64_t seed_ = 0;
+  std::uint64_t key_ = 0;
 };
 
 struct Emulation {

@@ -16,6 +16,8 @@ class PathIn final : public Path {
   }
 
   void step(std::uint64_t t) override {
+    formats_.store.begin_step(t);
+    formats_.accumulate.begin_step(t);
     try {
       with_settings([&] { stepper_.step(x_, t); });
       if (!std::isfinite(math::approx(x_[0]))) throw Breakdown("the run overflows");
@@ -34,7 +36,6 @@ class PathIn final : public Path {
     const auto precision = with_bits(bits_ != 0 ? bits_ : working_bits);
     const Scoped<Emulation> scope(emulation, formats_);
     f();
-    formats_ = emulation;
   }
 
   Stepper<S> stepper_;
