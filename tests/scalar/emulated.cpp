@@ -168,7 +168,7 @@ void check_sixteen_bits(const Layout& layout) {
 TEST(Emulated, AgreesWithMpfrOnTenMillionHalfPairs) { check_sixteen_bits(half_layout); }
 TEST(Emulated, AgreesWithMpfrOnTenMillionBfloat16Pairs) { check_sixteen_bits(bfloat16_layout); }
 
-// Products stop fitting a double at 27 bits, and the fast path ends at 51.
+// Products stop fitting a double at 27 bits, and at 53 no bit is left to drop.
 TEST(Emulated, AgreesWithMpfrInWideFormatsAndWithFlush) {
   for (const Layout& layout : {half_layout, bfloat16_layout, Layout{"tf32", 8, 10}, Layout{"p26", 8, 25},
                                Layout{"p27", 8, 26}, Layout{"p30", 8, 29}, Layout{"p51", 8, 50},

@@ -176,7 +176,7 @@ void normal_variates(std::span<const std::uint32_t> words, double* out) {
   std::size_t done = 0;
 #ifdef __x86_64__
   while (done + 4 <= words.size() && simd::width() != simd::Width::baseline)
-    done += tabled_in_lanes(table, words.subspan(done), out + done);
+    done += simd::vectorised([&] { return tabled_in_lanes(table, words.subspan(done), out + done); });
 #endif
   for (; done < words.size(); ++done) out[done] = tabled_variate(table, words[done]);
 }

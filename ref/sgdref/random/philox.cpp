@@ -85,7 +85,7 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
 void random_words(const Address& address, std::uint64_t first, std::span<std::uint32_t> words) {
 #ifdef __x86_64__
   if (words.size() >= 16 && simd::width() != simd::Width::baseline)
-    return philox_in_lanes(address, first / 4, words);
+    return simd::vectorised([&] { philox_in_lanes(address, first / 4, words); });
 #endif
   for (std::size_t done = 0; done < words.size(); done += 4) {
     std::copy_n(philox_block(address, (first + done) / 4).data(), std::min<std::size_t>(4, words.size() - done),

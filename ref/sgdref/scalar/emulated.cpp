@@ -32,7 +32,7 @@ double Rounder::at_the_edges(const DoubleDouble& exact, std::uint64_t term) cons
     const double past_half = (part - 0.5) + rest;
     if (past_half > 0 || (past_half == 0 && std::fmod(whole, 2) == 1)) whole += 1;
   } else if (format_.rounding == Rounding::stochastic) {
-    if (static_cast<double>(random_bits(exact, term) >> 11) * 0x1p-53 < part + rest) whole += 1;
+    if (random_share(exact, term) < part + rest) whole += 1;
   }
 
   double result = std::ldexp(whole, quantum);

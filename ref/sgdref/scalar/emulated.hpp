@@ -19,8 +19,7 @@ class Rounder {
       : format_(format),
         largest_(format.largest()),
         smallest_(std::ldexp(1.0, format.min_exponent())),
-        // Stochastic rounding needs enough dropped bits to weigh the low part fairly.
-        quick_below_(format.digits > (format.rounding == Rounding::stochastic ? 30 : 51) ? 0 : largest_),
+        spacing_(std::ldexp(1.0, 1 - format.digits)),
         mask_((std::uint64_t{1} << std::max(54 - format.digits, 0)) - 1),
         seed_(mix(seed + 1)),
         key_(seed_) {}
@@ -33,23 +32,36 @@ class Rounder {
 
   double operator()(const DoubleDouble& exact, std::uint64_t term = 0) const {
     const double size = std::abs(exact.high);
-    if (!(size > smallest_ && size < quick_below_)) return at_the_edges(exact, term);
-    // In the normal range, rounding is a carry into the kept bits of the double. The low part only says on which
-    // side of the high part the value lies, so it acts as one more, sticky, bit.
-    const auto high = std::bit_cast<std::uint64_t>(exact.high);
-    std::uint64_t bits = high << 1;
-    if (exact.low != 0) bits += 1 - 2 * ((high ^ std::bit_cast<std::uint64_t>(exact.low)) >> 63);
-    if (format_.rounding == Rounding::nearest) bits += mask_ / 2 + std::uint64_t{(bits & (mask_ + 1)) != 0};
-    if (format_.rounding == Rounding::stochastic) bits += random_bits(exact, term) & mask_;
-    return std::bit_cast<double>((bits & ~mask_) >> 1 | high >> 63 << 63);
+    if (!(size > smallest_ && size < largest_)) return at_the_edges(exact, term);
+    // In the normal range, rounding is a carry into the kept bits of the double.
+    std::uint64_t bits = sticky_bits(exact);
+    if (format_.rounding == Rounding::nearest) {
+      if (format_.digits == 53) return exact.high;
+      bits += mask_ / 2 + std::uint64_t{(bits & (mask_ + 1)) != 0};
+    } else if (format_.rounding == Rounding::stochastic) {
+      // Move outward by a random share of the grid's spacing, and then cut.
+      const double quantum = std::copysign(std::bit_cast<double>(bits >> 53 << 52), exact.high) * spacing_;
+      bits = sticky_bits(DoubleDouble::ordered_sum(exact.high, exact.low + random_share(exact, term) * quantum));
+    }
+    return std::copysign(std::bit_cast<double>((bits & ~mask_) >> 1), exact.high);
   }
 
  private:
-  // The general rule, for subnormals, overflow and the widest formats.
+  // The general rule, for subnormals and overflow.
   [[nodiscard]] double at_the_edges(const DoubleDouble& exact, std::uint64_t term) const;
 
-  [[nodiscard]] std::uint64_t random_bits(const DoubleDouble& exact, std::uint64_t term) const {
-    return mix(mix(key_ ^ std::bit_cast<std::uint64_t>(exact.high)) + term);
+  // The bits of |exact|. The low part only says on which side of the high part the value lies, so it acts as one
+  // more, sticky, bit.
+  static std::uint64_t sticky_bits(const DoubleDouble& exact) {
+    const auto high = std::bit_cast<std::uint64_t>(exact.high);
+    const std::uint64_t side = 1 - 2 * ((high ^ std::bit_cast<std::uint64_t>(exact.low)) >> 63);
+    return (high << 1) + (exact.low != 0 ? side : 0);
+  }
+
+  // Uniform on [0, 1).
+  [[nodiscard]] double random_share(const DoubleDouble& exact, std::uint64_t term) const {
+    const std::uint64_t bits = mix(mix(key_ ^ std::bit_cast<std::uint64_t>(exact.high)) + term);
+    return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
   }
 
   // SplitMix64's output function.
@@ -63,7 +75,7 @@ class Rounder {
   Format format_;
   double largest_ = 0;
   double smallest_ = 0;
-  double quick_below_ = 0;
+  double spacing_ = 0;      // of the grid between 1 and 2
   std::uint64_t mask_ = 0;  // the dropped bits, the sticky one included
   std::uint64_t seed_ = 0;
   std::uint64_t key_ = 0;
