@@ -3,11 +3,12 @@
 import pytest
 from wrong import MISTAKES
 from wrong_table import judge, misdiagnosed
+from wrong_unseen import UNSEEN
 
 # In float, a recomputed label differs from the stored one by no more than rounding may.
 BLIND_IN_FLOAT = {"noiseless labels recomputed from θ"}
 
-each_mistake = pytest.mark.parametrize("mistake", MISTAKES, ids=lambda mistake: mistake.text)
+each_mistake = pytest.mark.parametrize("mistake", MISTAKES + UNSEEN, ids=lambda mistake: mistake.text)
 
 
 @each_mistake
@@ -22,5 +23,5 @@ def test_failed_in_float(mistake):
 
 
 def test_nine_in_ten_first_diagnoses_are_right():
-    missed = misdiagnosed("float64")
+    missed = misdiagnosed(MISTAKES, "float64")
     assert len(missed) <= len(MISTAKES) / 10, missed

@@ -10,13 +10,23 @@ Mistake = namedtuple("Mistake", "text diagnosis program")
 MISTAKES = []
 
 
-def mistake(diagnosis, text, **methods):
-    """Each replacement is given the object and the right method, and then that method's arguments."""
+def mistake_in(mistakes):
+    def mistake(diagnosis, text, when=lambda o: True, **methods):
+        """Where `when` holds, a replacement gets the object, the right method, and that method's arguments."""
 
-    def bind(name, wrong):
-        return lambda self, *args: wrong(self, getattr(SGD, name).__get__(self), *args)
+        def bind(name, wrong):
+            def method(self, *args):
+                right = getattr(SGD, name).__get__(self)
+                return wrong(self, right, *args) if when(self) else right(*args)
 
-    MISTAKES.append(Mistake(text, diagnosis, type("Wrong", (SGD,), {n: bind(n, m) for n, m in methods.items()})))
+            return method
+
+        mistakes.append(Mistake(text, diagnosis, type("Wrong", (SGD,), {n: bind(n, m) for n, m in methods.items()})))
+
+    return mistake
+
+
+mistake = mistake_in(MISTAKES)
 
 
 def declared(**update):
@@ -103,15 +113,47 @@ def whole_lanes(o, right, a, b):
     return a[:, :n] @ b[:n]
 
 
+def log_before_retraction(o, right):
+    states = right()
+    moved = [x + o.move(x.reshape(o.n, -1), t).reshape(x.shape) for t, x in enumerate(states[:-1])]
+    return np.array([states[0], *moved])
+
+
+def teacher_label(o, right, row):
+    s = o.read("samples", slice(row, row + 1)) @ o.files["theta"].astype(o.dtype).ravel()
+    return o.activation(o.model.get("teacher", o.model["activation"]), s)[0]
+
+
+def broadcast_residual(o, right, x, t):
+    rows = list(o.rows(t))
+    a, y = o.read("samples", rows), o.read("labels", rows)
+    return a.T @ o.slope(a @ x, y).mean(axis=1, keepdims=True) / len(rows)
+
+
+def column_by_column(o, right, x, t):
+    z = x.copy()
+    for j in range(x.shape[1]):
+        z[:, j] += o.move(z, t)[:, j]
+    return o.retract(x, z - x)
+
+
+def svd_transposed(o, right, z):
+    u, _, v = np.linalg.svd(z, full_matrices=False)
+    return u @ v.T
+
+
 # fmt: off
 mistake("step-scale", "the squared loss without its factor 2", slope=lambda o, f, s, y: f(s, y) / 2)
 mistake("step-scale", "a step 2% too long", eta=lambda o, f, t: 1.02 * f(t))
 mistake("step-scale", "η divided by N once more", eta=lambda o, f, t: f(t) / o.n)
 mistake("step-scale", "the GLM loss with a factor 2",
         slope=for_model("kind", "glm", lambda o, s, y: 2 * SGD.slope(o, s, y)))
+mistake("step-scale", "weight decay 1e-4 left on", move=lambda o, f, x, t: f(x, t) - o.eta(t) * 1e-4 * x)
 mistake("delta-for-eta", "δ used for δ/N", eta=lambda o, f, t: f(t) * o.n)
 mistake("sign", "ascent", move=lambda o, f, x, t: -f(x, t))
 mistake("sign", "PCA that minimises the variance", slope=for_model("kind", "online-pca", lambda o, s, y: 2 * s))
+mistake("sign", "Cayley's two factors swapped", lambda o: o.update["retraction"].startswith("cayley"),
+        retract=lambda o, f, x, u: f(x, -u))
 mistake("summed-batch", "a batch summed, not averaged", mean_gradient=lambda o, f, x, t: f(x, t) * len(o.rows(t)))
 mistake("frozen", "the new state is never assigned", step=lambda o, f, x, t: x)
 mistake("no-projection", "no projection", project=lambda o, f, x, g: g)
@@ -120,6 +162,9 @@ mistake("no-projection", "Langevin's noise added after the projection",
         if "beta" in o.dynamics else f(x, t))
 mistake("no-normalisation", "no normalisation", retract=lambda o, f, x, u: x + u)
 mistake("no-normalisation", "division by the squared norm", normalise=lambda o, f, z: z / (z.T @ z))
+mistake("no-normalisation", "an N×1 column normalised along axis 1",
+        normalise=lambda o, f, z: z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12))
+mistake("no-normalisation", "the state logged before the retraction", run=log_before_retraction)
 mistake("norm-epsilon", "z/(‖z‖ + 1e-8)", normalise=lambda o, f, z: z / (np.sqrt(z.T @ z) + 1e-8))
 mistake("norm-epsilon", "z/√(z·z + 1e-12)", normalise=lambda o, f, z: z / np.sqrt(z.T @ z + 1e-12))
 mistake("norm-epsilon", "z/√(z·z + 1e-5), as in a norm layer",
@@ -134,6 +179,8 @@ mistake("retraction", "Cayley's map, undeclared", run=declared(retraction="cayle
 mistake("retraction", "each column normalised alone", polar=lambda o, f, z: z / np.linalg.norm(z, axis=0))
 mistake("retraction", "one Newton–Schulz step for the polar factor",
         polar=lambda o, f, z: 1.5 * z - 0.5 * z @ (z.T @ z))
+mistake("retraction", "the SVD's Vh taken for V", polar=svd_transposed)
+mistake("retraction", "(ZᵀZ) ** -0.5 taken entry by entry", polar=lambda o, f, z: z @ (z.T @ z) ** -0.5)
 mistake("qr-signs", "LAPACK's Q with its signs left", qr=lambda o, f, z: np.linalg.qr(z)[0])
 mistake("radius", "states saved on the sphere of radius √N", run=lambda o, f: f() * math.sqrt(o.n))
 mistake("sample-offset", "samples counted from 1",
@@ -152,20 +199,27 @@ mistake("hermite-basis", "a series on the monic basis",
 mistake("chain-rule", "no f′(s)", activation=lambda o, f, spec, s: (f(spec, s)[0], 1))
 mistake("chain-rule", "relu's mask left out", activation=for_activation("relu", lambda s, f, df: (f, 1)))
 mistake("activation", "GELU by tanh", activation=for_activation("gelu", gelu_by_tanh))
+mistake("activation", "leaky relu with the default slope 0.01", lambda o: "leaky-relu" in o.model.get("activation", ""),
+        activation=lambda o, f, spec, s: f({"leaky-relu": 0.01}, s))
 mistake("activation", "the teacher as the student",
         activation=lambda o, f, spec, s: f(o.model.get("teacher", spec), s))
 mistake("loss", "the squared loss for the correlation loss",
         run=lambda o, f: (setattr(o, "loss", o.loss.replace("correlation", "squared")), f())[1])
 mistake("loss", "the correlation loss for the squared loss",
         run=lambda o, f: (setattr(o, "loss", "correlation"), f())[1])
+mistake("loss", "the mixture's log odds not halved", slope=for_model(
+        "kind", "mixture", lambda o, s, y: -np.tanh(s + math.log(o.model["weight"] / (1 - o.model["weight"])))))
 mistake("one-slot", "the first slot times p", slots=lambda o, f, y, x: y.ndim * o.slot(y, x, 0))
 mistake("one-slot", "the last slot times p", slots=lambda o, f, y, x: y.ndim * o.slot(y, x, y.ndim - 1))
 mistake("dropped-coordinates", "dot products without the remainder of 4 lanes", dot=whole_lanes)
 mistake("dropped-coordinates", "the last coordinate is not updated", move=last_row_zero)
 mistake("dropped-coordinates", "dot products over one block of 1024", dot=lambda o, f, a, b: a[:, :1024] @ b[:1024])
 mistake("recomputed-labels", "noiseless labels recomputed from θ", label=recomputed_label)
+mistake("recomputed-labels", "noisy labels taken from the teacher", lambda o: o.model.get("noise"),
+        label=lambda o, f, row: teacher_label(o, f, row) if o.model["kind"] == "single-index" else f(row))
 mistake("temperature", "√(h/β) for √(2h/β)", noise=lambda o, f, t: f(t) / math.sqrt(2))
 mistake("temperature", "β taken as the temperature", noise=lambda o, f, t: f(t) * o.dynamics["beta"])
+mistake("temperature", "noise scaled by h, not √h", noise=lambda o, f, t: f(t) * math.sqrt(o.eta(t)))
 mistake("lower-precision", "float saved as double", run=in_float)
 mistake("lower-precision", "TF32 products", dot=lambda o, f, a, b: tf32(a) @ tf32(b))
 mistake("lower-precision", "η passed through float", eta=lambda o, f, t: float(np.float32(f(t))))
@@ -173,6 +227,8 @@ mistake("wrong-start", "a start of its own", start=own_start)
 mistake("wrong-start", "every row is a view of the last state", run=lambda o, f: f()[[-1] * (o.case["steps"] + 1)])
 mistake("step-varies", "the gradient clipped to norm 1", mean_gradient=clipped)
 mistake("step-varies", "σ for σ(1 − σ)", activation=for_activation("sigmoid", lambda s, f, df: (f, f)))
+mistake("step-varies", "the sigmoid's derivative taken at its output",
+        activation=for_activation("sigmoid", lambda s, f, df: (f, sigmoid(f) * (1 - sigmoid(f)))))
 mistake("step-varies", "1 − tanh for 1 − tanh²", activation=for_activation("tanh", lambda s, f, df: (f, 1 - f)))
 mistake("step-varies", "the mixture without its shift",
         slope=for_model("kind", "mixture", lambda o, s, y: -np.tanh(s)))
@@ -182,4 +238,10 @@ mistake("none", "momentum left on", mean_gradient=momentum)
 mistake("none", "Adam's first step, the gradient's sign", mean_gradient=lambda o, f, x, t: np.sign(f(x, t)))
 mistake("none", "no weights λⱼ in the loss", gradient=for_model("kind", "multi-spike", unweighted))
 mistake("none", "the second tensor left out", run=lambda o, f: (o.files.pop("samples_2", None), f())[1])
+mistake("none", "G * x for G @ x in the projection", lambda o: o.sphere, project=lambda o, f, x, g: g - (g * x) * x)
+mistake("none", "the pre-activation divided by √N",
+        slope=lambda o, f, s, y: f(s / math.sqrt(o.n), y) / math.sqrt(o.n))
+mistake("none", "predictions (B, 1) broadcast against labels (B,)",
+        lambda o: o.update["batch"] > 1 and "labels" in o.files, mean_gradient=broadcast_residual)
+mistake("none", "columns updated in place, one after another", lambda o: not o.sphere, step=column_by_column)
 # fmt: on

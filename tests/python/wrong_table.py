@@ -9,6 +9,7 @@ import numpy as np
 from cli import CASES, GOLDEN, first_diagnosis, verify_array
 from numpy_sgd import SGD
 from wrong import MISTAKES
+from wrong_unseen import UNSEEN
 
 Outcome = namedtuple("Outcome", "failed_by diagnosis changes_bits")
 
@@ -33,8 +34,8 @@ def judge(mistake, dtype):
     return Outcome(None, None, changes_bits)
 
 
-def misdiagnosed(dtype):
-    outcomes = {mistake: judge(mistake, dtype) for mistake in MISTAKES}
+def misdiagnosed(mistakes, dtype):
+    outcomes = {mistake: judge(mistake, dtype) for mistake in mistakes}
     return [(m.text, o.diagnosis) for m, o in outcomes.items() if o.failed_by and o.diagnosis != m.diagnosis]
 
 
@@ -50,12 +51,13 @@ def main():
         double, single = judge(mistake, "float64"), judge(mistake, "float32")
         miss = "" if double.diagnosis == mistake.diagnosis else f" (**wrong**: `{mistake.diagnosis}` is right)"
         print(f"| {mistake.text} | {cell(double)} | {cell(single)} | `{double.diagnosis}`{miss} |")
-    print()
-    for dtype in "float64", "float32":
-        failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in MISTAKES)
-        good = failed - len(misdiagnosed(dtype))
-        print(f"In {dtype}, {failed} of {len(MISTAKES)} fail; {good} ({good / failed:.0%}) are diagnosed rightly.")
-    print("The right diagnoses are model-labelled.")
+    print("\n| list | precision | programs | that change a bit | failed | first diagnosis right |\n" + "|---" * 6 + "|")
+    for name, mistakes in ("`wrong.py`", MISTAKES), ("`wrong_unseen.py`", UNSEEN):
+        for precision, dtype in ("double", "float64"), ("float", "float32"):
+            changed = sum(judge(mistake, dtype).changes_bits for mistake in mistakes)
+            failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in mistakes)
+            good = failed - len(misdiagnosed(mistakes, dtype))
+            print(f"| {name} | {precision} | {len(mistakes)} | {changed} | {failed} | {good} ({good / failed:.0%}) |")
 
 
 if __name__ == "__main__":

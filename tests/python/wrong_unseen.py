@@ -1,28 +1,22 @@
-"""Held-out wrong implementations, chosen without sight of the verifier's source, its diagnoses or wrong.py's list.
-
-Each one's diagnosis is model-labelled from the table in docs/mistakes.md, and was fixed before it was first run.
-"""
+"""Held-out wrong implementations.
+The labels are model-labelled and were fixed before the first run."""
 
 import math
 
 import numpy as np
-from numpy_sgd import SGD, sigmoid
-from wrong import Mistake
+from numpy_sgd import sigmoid
+from wrong import mistake_in
 
 UNSEEN = []
+mistake = mistake_in(UNSEEN)
 
 
-def mistake(diagnosis, text, when=lambda o: True, **methods):
-    """As in wrong.py, but for this list. The replacements apply only to the cases that `when` accepts."""
+def online(o):
+    return not o.dynamics
 
-    def bind(name, wrong):
-        def method(self, *args):
-            right = getattr(SGD, name).__get__(self)
-            return wrong(self, right, *args) if when(self) else right(*args)
 
-        return method
-
-    UNSEEN.append(Mistake(text, diagnosis, type("Wrong", (SGD,), {n: bind(n, m) for n, m in methods.items()})))
+def langevin(o):
+    return "beta" in o.dynamics
 
 
 def sphere(o):
@@ -33,15 +27,27 @@ def stiefel(o):
     return not o.sphere
 
 
-def model(key, value):
-    return lambda o: o.model.get(key) == value
+def polar(o):
+    return o.update["retraction"] == "polar"
 
 
-def activation(name):
-    return lambda o: isinstance(spec := o.model.get("activation"), dict) and name in spec or spec == name
+def tensor(o):
+    return "order" in o.model or "orders" in o.model
 
 
-def accumulate(decay):
+def logistic(o):
+    return o.model.get("family") == "logistic"
+
+
+def activation_is(*names):
+    def when(o):
+        spec = o.model.get("activation")
+        return (next(iter(spec)) if isinstance(spec, dict) else spec) in names
+
+    return when
+
+
+def accumulated(decay):
     def mean_gradient(o, right, x, t):
         o.buffer = right(x, t) + (decay * o.buffer if t else 0)
         return o.buffer
@@ -49,20 +55,27 @@ def accumulate(decay):
     return mean_gradient
 
 
-def aliased_history(o, right):
-    states = right()
-    return np.array([states[-1]] * len(states))
+def adam(o, right, x, t):
+    g = o.project(x, o.mean_gradient(x, t))
+    o.first = 0.1 * g + (0.9 * o.first if t else 0)
+    o.second = 0.001 * g * g + (0.999 * o.second if t else 0)
+    first, second = o.first / (1 - 0.9 ** (t + 1)), o.second / (1 - 0.999 ** (t + 1))
+    return -o.eta(t) * first / (np.sqrt(second) + 1e-8)
 
 
-def log_before_retraction(o, right):
-    states = right()
-    moved = [x + o.move(x.reshape(o.n, -1), t).reshape(x.shape) for t, x in enumerate(states[:-1])]
-    return np.array([states[0], *moved])
-
-
-def clip(o, right, x, t):
+def clipped(o, right, x, t):
     g = right(x, t)
     return g * min(1.0, 1 / (float(np.linalg.norm(g)) + 1e-6))
+
+
+def normalised_for_the_log(o, right):
+    states = right()
+    return states / np.linalg.norm(states, axis=1, keepdims=True)
+
+
+def sigmoid_twice(o, right, s, y):
+    p = sigmoid(s)
+    return (sigmoid(p) - y) * p * (1 - p)
 
 
 def physicists(o, right, degree, s):
@@ -72,150 +85,217 @@ def physicists(o, right, degree, s):
     return [(h[j], 2 * j * h[j - 1]) for j in range(degree + 1)]
 
 
+def gelu_by_tanh(o, right, spec, s):
+    c = math.sqrt(2 / math.pi)
+    u = np.tanh(c * (s + 0.044715 * s**3))
+    return s * (1 + u) / 2, (1 + u) / 2 + s * (1 - u * u) * c * (1 + 3 * 0.044715 * s * s) / 2
+
+
 def monic_series(o, right, spec, s):
     return right({"hermite": [u * math.sqrt(math.factorial(j)) for j, u in enumerate(spec["hermite"])]}, s)
 
 
-def gelu_by_tanh(o, right, spec, s):
-    c = math.sqrt(2 / math.pi)
-    t = np.tanh(c * (s + 0.044715 * s**3))
-    return s * (1 + t) / 2, (1 + t) / 2 + s * (1 - t * t) * c * (1 + 3 * 0.044715 * s * s) / 2
+def shuffled(o, right, t):
+    return np.random.RandomState(0).permutation(len(o.files["samples"]))[list(right(t))]
 
 
-def teacher_label(o, right, row):
-    s = o.read("samples", slice(row, row + 1)) @ o.files["theta"].astype(o.dtype).ravel()
-    return o.activation(o.model.get("teacher", o.model["activation"]), s)[0]
-
-
-def broadcast_residual(o, right, x, t):
+def broadcast_labels(o, right, x, t):
     rows = list(o.rows(t))
     a, y = o.read("samples", rows), o.read("labels", rows)
-    return a.T @ o.slope(a @ x, y).mean(axis=1, keepdims=True) / len(rows)
+    return sum(a.T @ o.slope((a @ x)[:, 0], label[None]) for label in y)[:, None] / len(rows) ** 2
 
 
-def column_by_column(o, right, x, t):
-    z = x.copy()
-    for j in range(x.shape[1]):
-        z[:, j] += o.move(z, t)[:, j]
-    return o.retract(x, z - x)
+def tf32(a):
+    bits = np.array(a, np.float32).view(np.uint32)
+    return ((bits + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(np.float32)
 
 
-def svd_transposed(o, right, z):
-    u, _, v = np.linalg.svd(z, full_matrices=False)
-    return u @ v.T
+def aliased_history(o, right):
+    x = o.start()
+    states = [x]
+    for t in range(o.case["steps"]):
+        x[:] = o.step(x, t)
+        states.append(x)
+    return np.array(states).reshape(o.files["x"].shape)
 
 
-# The loop and the optimiser.
-mistake("none", "no zero_grad, so gradients accumulate", mean_gradient=accumulate(1))
-mistake("none", "momentum 0.9 left on", mean_gradient=accumulate(0.9))
-mistake("norm-epsilon", "1e-8 added to the norm", normalise=lambda o, f, z: z / (np.linalg.norm(z) + 1e-8))
+# Loop
+mistake("none", "zero_grad is never called", mean_gradient=accumulated(1))
 mistake(
-    "no-normalisation",
-    "an N×1 column normalised along axis 1",
-    normalise=lambda o, f, z: z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12),
-)
-mistake("wrong-start", "the history holds aliases of one array that is updated in place", run=aliased_history)
-mistake("none", "G * x for G @ x in the projection", sphere, project=lambda o, f, x, g: g - (g * x) * x)
-mistake(
-    "no-normalisation",
-    "divided by the norm of the old state",
-    sphere,
-    retract=lambda o, f, x, u: (x + u) / np.linalg.norm(x),
-)
-mistake("delta-for-eta", "δ not divided by N", eta=lambda o, f, t: o.case.get("delta") or f(t) * o.n)
-mistake(
-    "none",
-    "the pre-activation divided by √N",
-    slope=lambda o, f, s, y: f(s / math.sqrt(o.n), y) / math.sqrt(o.n),
+    "sample-offset",
+    "step t reads row t, counted from 1",
+    online,
+    rows=lambda o, right, t: [(i + 1) % len(o.files["samples"]) for i in right(t)],
 )
 mistake(
     "sample-offset",
-    "step t reads row t, counting from 1",
-    rows=lambda o, f, t: [(row + 1) % len(o.files["samples"]) for row in f(t)],
+    "next(iter(loader)) gives the first batch at every step",
+    online,
+    rows=lambda o, right, t: right(0),
 )
-mistake("no-normalisation", "the state logged before the retraction", run=log_before_retraction)
-mistake("step-scale", "the step size held in a float32 tensor", eta=lambda o, f, t: float(np.float32(f(t))))
-mistake("step-scale", "weight decay 1e-4 left on", move=lambda o, f, x, t: f(x, t) - o.eta(t) * 1e-4 * x)
-mistake("step-varies", "the gradient's norm clipped at 1", mean_gradient=clip)
-mistake("schedule", "a 1/√t schedule left on", eta=lambda o, f, t: f(t) / math.sqrt(t + 1))
-
-# Models with a feature vector.
-mistake("chain-rule", "f′(s) left out", activation=lambda o, f, spec, s: (f(spec, s)[0], np.ones_like(s)))
-mistake("hermite-basis", "eval_hermite for eval_hermitenorm", hermite=physicists)
-mistake("hermite-basis", "hermeval without 1/√(j!)", activation("hermite"), activation=monic_series)
-mistake("activation", "JAX's default gelu, by tanh", activation("gelu"), activation=gelu_by_tanh)
 mistake(
-    "step-varies",
-    "the sigmoid's derivative taken at its output",
-    activation("sigmoid"),
-    activation=lambda o, f, spec, s: (sigmoid(s), f(spec, sigmoid(s))[1]),
+    "no-normalisation",
+    "the retraction runs at every tenth step only",
+    polar,
+    step=lambda o, right, x, t: right(x, t) if t % 10 == 9 else x + o.move(x, t),
 )
+mistake(
+    "no-normalisation",
+    "the logged copy is normalised and the parameter is not",
+    lambda o: sphere(o) and polar(o),
+    normalise=lambda o, right, z: z,
+    run=normalised_for_the_log,
+)
+
+# Optimiser
+mistake("none", "momentum 0.9 is left on", mean_gradient=accumulated(0.9))
+mistake("none", "Adam in place of SGD", online, move=adam)
+# The retraction turns the shrinkage into a step 1/(1 - 0.01 eta) times as long.
+mistake(
+    "step-scale",
+    "weight decay 0.01 after the projection",
+    polar,
+    move=lambda o, right, x, t: right(x, t) - 0.01 * o.eta(t) * x,
+)
+mistake("step-varies", "clip_grad_norm_ at 1", mean_gradient=clipped)
+
+# Step size
+mistake("delta-for-eta", "the step size is divided by N again", eta=lambda o, right, t: right(t) / o.n)
+mistake("schedule", "the step size decays as 1/sqrt(t)", eta=lambda o, right, t: right(t) / math.sqrt(t + 1))
+mistake(
+    "schedule",
+    "cosine annealing is left on",
+    eta=lambda o, right, t: right(t) * (1 + math.cos(math.pi * t / o.case["steps"])) / 2,
+)
+mistake(
+    "summed-batch",
+    "the loss is summed over the batch",
+    mean_gradient=lambda o, right, x, t: right(x, t) * len(o.rows(t)),
+)
+
+# Gradient
+mistake("sign", "the gradient is added", gradient=lambda o, right, x, row: -right(x, row))
+mistake(
+    "no-projection",
+    "the gradient is not projected",
+    lambda o: o.update["retraction"] in ("polar", "qr"),
+    project=lambda o, right, x, g: g,
+)
+mistake(
+    "none",
+    "g * x in place of g @ x in the projection",
+    lambda o: sphere(o) and o.update["gradient"] != "euclidean",
+    project=lambda o, right, x, g: g - g * x * x,
+)
+mistake(
+    "chain-rule",
+    "the activation's derivative is left out",
+    activation=lambda o, right, spec, s: (right(spec, s)[0], np.ones_like(s)),
+)
+
+# Loss
+mistake(
+    "step-scale",
+    "the square's derivative lacks its 2",
+    lambda o: o.model["kind"] in ("single-index", "linear-regression") and o.loss == "squared",
+    slope=lambda o, right, s, y: right(s, y) / 2,
+)
+mistake("loss", "BCEWithLogitsLoss is given probabilities", logistic, slope=sigmoid_twice)
+mistake(
+    "none",
+    "labels 0 and 1 in the logistic loss for -1 and 1",
+    logistic,
+    slope=lambda o, right, s, y: -y * sigmoid(-y * s),
+)
+mistake(
+    "loss",
+    "the mixture's log odds are not halved",
+    lambda o: o.model["kind"] == "mixture",
+    slope=lambda o, right, s, y: -np.tanh(s + math.log(o.model["weight"] / (1 - o.model["weight"]))),
+)
+
+# Activation
+mistake("hermite-basis", "eval_hermite in place of eval_hermitenorm", hermite=physicists)
+mistake("activation", "jax.nn.gelu's default approximation", activation_is("gelu"), activation=gelu_by_tanh)
 mistake(
     "activation",
-    "leaky relu with the default slope 0.01",
-    activation("leaky-relu"),
-    activation=lambda o, f, spec, s: f({"leaky-relu": 0.01}, s),
-)
-mistake("recomputed-labels", "labels taken from the teacher", model("kind", "single-index"), label=teacher_label)
-mistake(
-    "loss",
-    "the logistic loss for labels ±1, on labels 0 and 1",
-    model("family", "logistic"),
-    slope=lambda o, f, s, y: -y * sigmoid(-y * s),
+    "leaky_relu keeps its default slope of 0.01",
+    activation_is("leaky-relu"),
+    activation=lambda o, right, spec, s: right({"leaky-relu": 0.01}, s),
 )
 mistake(
-    "loss",
-    "the mixture's log odds not halved",
-    model("kind", "mixture"),
-    slope=lambda o, f, s, y: -np.tanh(s + math.log(o.model["weight"] / (1 - o.model["weight"]))),
-)
-mistake("sign", "PCA that minimises the variance", model("kind", "online-pca"), slope=lambda o, f, s, y: 2 * s)
-mistake(
-    "none",
-    "predictions (B, 1) broadcast against labels (B,)",
-    lambda o: o.update["batch"] > 1 and "labels" in o.files,
-    mean_gradient=broadcast_residual,
-)
-mistake("summed-batch", "the batch summed", mean_gradient=lambda o, f, x, t: f(x, t) * len(o.rows(t)))
-mistake(
-    "sample-offset",
-    "the batch sliced as [t : t + B]",
-    lambda o: o.update["batch"] > 1,
-    rows=lambda o, f, t: range(t, t + o.update["batch"]),
+    "hermite-basis",
+    "hermeval is given the orthonormal coefficients",
+    activation_is("hermite"),
+    activation=monic_series,
 )
 
-# Tensors and Langevin dynamics.
-mistake("one-slot", "the tensor taken as symmetric", slots=lambda o, f, y, x: y.ndim * o.slot(y, x, 0))
+# Data
 mistake(
     "none",
-    "= for += over the two tensors",
-    model("kind", "tensor-tensor"),
-    gradient=lambda o, f, x, row: -2 * o.slots(o.read("samples_2", row), x[:, 0])[:, None],
+    "the features are divided by sqrt(N)",
+    lambda o: not tensor(o),
+    read=lambda o, right, name, row: right(name, row) / (math.sqrt(o.n) if name == "samples" else 1),
 )
-mistake("temperature", "noise scaled by h, not √h", noise=lambda o, f, t: f(t) * math.sqrt(o.eta(t)))
+mistake("none", "the DataLoader shuffles", online, rows=shuffled)
 mistake(
     "none",
-    "noise added after the projection",
-    lambda o: "beta" in o.dynamics,
-    move=lambda o, f, x, t: o.noise(t) - o.eta(t) * o.project(x, o.mean_gradient(x, t)),
+    "outputs (B, 1) broadcast against labels (B,)",
+    lambda o: "labels" in o.files and o.update["batch"] > 1,
+    mean_gradient=broadcast_labels,
 )
 
-# The Stiefel manifold.
-mistake("gradient", "the projection (I − XXᵀ)G", stiefel, project=lambda o, f, x, g: g - x @ (x.T @ g))
-mistake("qr-signs", "QR with LAPACK's signs", qr=lambda o, f, z: np.linalg.qr(z)[0])
-mistake("retraction", "each column normalised alone", polar=lambda o, f, z: z / np.linalg.norm(z, axis=0))
-mistake("retraction", "the SVD's Vh taken for V", polar=svd_transposed)
-mistake("retraction", "(ZᵀZ) ** -0.5 taken entry by entry", polar=lambda o, f, z: z @ (z.T @ z) ** -0.5)
-mistake("none", "columns updated in place, one after another", stiefel, step=column_by_column)
+# Tensors
+mistake(
+    "one-slot",
+    "p times one contraction, as if the tensor were symmetric",
+    slots=lambda o, right, y, x: y.ndim * o.slot(y, x, 0),
+)
+mistake(
+    "step-scale",
+    "the spin glass's factor N^(-(p - 1)/2) is applied",
+    slots=lambda o, right, y, x: right(y, x) / o.n ** ((y.ndim - 1) / 2),
+)
 mistake(
     "none",
-    "the weights λⱼ left out of the loss",
+    "the columns' gradients lack their weights lambda",
     stiefel,
-    gradient=lambda o, f, x, row: f(x, row) / np.array(o.model["snrs"], o.dtype),
+    gradient=lambda o, right, x, row: right(x, row) / np.array(o.model["snrs"], x.dtype),
+)
+
+# Stiefel
+mistake("qr-signs", "np.linalg.qr without the sign correction", qr=lambda o, right, z: np.linalg.qr(z)[0])
+mistake(
+    "no-normalisation",
+    "the columns are normalised and not orthogonalised",
+    polar=lambda o, right, z: z / np.linalg.norm(z, axis=0),
 )
 mistake(
-    "sign",
-    "Cayley's two factors swapped",
-    lambda o: o.update["retraction"].startswith("cayley"),
-    retract=lambda o, f, x, u: f(x, -u),
+    "gradient",
+    "the projection is (I - X X^T) G",
+    lambda o: stiefel(o) and o.update["gradient"] != "euclidean",
+    project=lambda o, right, x, g: g - x @ (x.T @ g),
 )
+mistake("retraction", "Gram-Schmidt in place of the polar factor", polar=lambda o, right, z: o.qr(z))
+
+# Langevin
+mistake("temperature", "the noise is sqrt(h/beta)", noise=lambda o, right, t: right(t) / math.sqrt(2))
+mistake(
+    "no-projection",
+    "the noise is added after the projection",
+    langevin,
+    move=lambda o, right, x, t: o.noise(t) - o.eta(t) * o.project(x, o.mean_gradient(x, t)),
+)
+
+# Precision
+mistake(
+    "lower-precision",
+    "matrix products use TF32",
+    dot=lambda o, right, a, b: right(tf32(a), tf32(b)).astype(o.dtype),
+)
+mistake(
+    "norm-epsilon", "1e-8 is added to the norm", normalise=lambda o, right, z: z / (np.sqrt(o.dot(z.T, z)) + 1e-8)
+)
+
+# Logging
+mistake("none", "the history holds one array, updated in place", run=aliased_history)

@@ -103,6 +103,24 @@ std::string junit_xml(const Json& cases, const Json& counts) {
   return xml + "</testsuite>\n</testsuites>\n";
 }
 
+// One message for each first diagnosis, the commonest first: a mistake can pass for another in a single case.
+std::string advice(const std::vector<Json>& cases) {
+  std::vector<std::pair<Json, int>> counts;
+  for (const Json& one : cases) {
+    if (one["diagnosis"].empty()) continue;
+    const Json& first = one["diagnosis"][0];
+    const auto seen = std::ranges::find(counts, first["id"], [](const auto& count) { return count.first["id"]; });
+    ++(seen != counts.end() ? *seen : counts.emplace_back(first, 0)).second;
+  }
+  std::ranges::stable_sort(counts, std::greater(), [](const auto& count) { return count.second; });
+  std::string text;
+  for (const auto& [diagnosis, n] : counts) {
+    text += fmt::format("[{}] in {} case{}: {}\n", diagnosis["id"].get<std::string>(), n, n == 1 ? "" : "s",
+                        diagnosis["message"].get<std::string>());
+  }
+  return text;
+}
+
 }  // namespace
 
 Result list_catalogue(const Catalogue& catalogue) {
@@ -150,17 +168,11 @@ Result judge_program(const Catalogue& catalogue, const Examination& examination,
 
   Json counts{{"pass", 0}, {"fail", 0}, {"undecided", 0}, {"skipped", 0}};
   Grid table{{{"case", "verdict", "ratio", "detail"}}};
-  std::string advice;
   for (const Json& one : cases) {
     const std::string word = one["verdict"];
     counts[word] = counts[word].get<int>() + 1;
     std::string detail = word == "pass" ? "" : one["reason"].get<std::string>();
-    if (!one["diagnosis"].empty()) {
-      const std::string id = one["diagnosis"][0]["id"];
-      detail += fmt::format(" [{}]", id);
-      if (advice.find("[" + id + "]") == std::string::npos)
-        advice += fmt::format("[{}] {}\n", id, one["diagnosis"][0]["message"].get<std::string>());
-    }
+    if (!one["diagnosis"].empty()) detail += fmt::format(" [{}]", one["diagnosis"][0]["id"].get<std::string>());
     table.rows.push_back({one["name"], word,
                           one["worst_ratio"] == 0 ? "" : fmt::format("{:.2g}", one["worst_ratio"].get<double>()),
                           detail});
@@ -173,7 +185,7 @@ Result judge_program(const Catalogue& catalogue, const Examination& examination,
                                      : "undecided"},
            {"counts", counts},
            {"cases", cases}},
-          fmt::format("{}{}{} passed, {} failed, {} undecided, {} skipped\n", table.text(), advice,
+          fmt::format("{}{}{} passed, {} failed, {} undecided, {} skipped\n", table.text(), advice(cases),
                       counts["pass"].get<int>(), counts["fail"].get<int>(), counts["undecided"].get<int>(),
                       counts["skipped"].get<int>()),
           status};

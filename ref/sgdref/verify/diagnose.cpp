@@ -23,7 +23,7 @@ std::optional<Program> with_fitted_scale(Program program, const Transition& step
   for (int iteration = 0; iteration < 30; ++iteration) {
     const auto here = try_simulate(program, step.t, step.x);
     const double scale = program.step_scale;
-    const double h = 1e-4 * scale;
+    const double h = scale == 0 ? 1e-8 : 1e-4 * scale;
     program.step_scale += h;
     const auto there = try_simulate(program, step.t, step.x);
     if (!here || !there) return {};
@@ -105,15 +105,17 @@ std::optional<Diagnosis> lower_precision(const Program& right, const Probes& pro
   }
   // The bound is a worst case, some three bits above the errors that rounding really leaves.
   const int used = fitting - 3;
+  const char* remark = nearest_format(used) == "tf32" ? " (matrix products on a GPU use it by default)" : "";
   return Diagnosis{
       "lower-precision",
       fmt::format("the steps are right to about {} bits, not {}: a product, a constant or an input passes through "
-                  "a narrower format, such as {}{}",
-                  used, right.precision.storage.digits, nearest_format(used),
-                  nearest_format(used) == "tf32" ? " (matrix products on a GPU use it by default)" : "")};
+                  "a narrower format, such as {}{}; or a formula is off by as little",
+                  used, right.precision.storage.digits, nearest_format(used), remark)};
 }
 
-std::optional<Diagnosis> varying_scale(const Program& right, const Probes& probes) {
+// The length of each probe over the right one, in the order of the steps; nothing unless all have the right
+// direction.
+std::vector<double> step_scales(const Program& right, const Probes& probes) {
   if (right.c.dimension < 4) return {};
   std::map<std::uint64_t, double> by_step;
   Program still = right;
@@ -130,6 +132,11 @@ std::optional<Diagnosis> varying_scale(const Program& right, const Probes& probe
   std::vector<double> scales;
   scales.reserve(by_step.size());
   for (const auto& entry : by_step) scales.push_back(entry.second);
+  return scales;
+}
+
+std::optional<Diagnosis> varying_scale(const std::vector<double>& scales) {
+  if (scales.empty()) return {};
   const auto never = [&](double sign) {
     return std::adjacent_find(scales.begin(), scales.end(), [sign](double a, double b) {
              return b < 0 || sign * (b - a) > 0.01 * a;
@@ -158,16 +165,20 @@ std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
   const Transition& first = probes(0, right.c);
   const bool only_the_norm = try_check(right, first.t, first.x, first.y).right_direction;
   const std::optional<State> exact = try_simulate(right, first.t, first.x);
+  // Such a program may fit only because its bounds are wider.
+  const auto accepts_the_right_step = [&](const Program& program) {
+    const Transition& step = probes(0, right.c);
+    return exact && !try_check(program, step.t, step.x, *exact).fails();
+  };
   std::optional<Diagnosis> last_resort;
   for (const Mistake& mistake : known_mistakes(right)) {
     const Program program = mistake.applied_to(right);
     // A program that drops coordinates is not held to a norm, so it would fit any error of the norm.
     if (only_the_norm && program.dropped.count != 0 && !program.dropped.from_norm) continue;
     if (!fits(program, probes)) continue;
-    // A program that would also accept the right step may fit only because its bounds are wider.
-    const Transition& step = probes(0, right.c);
-    if (exact && !try_check(program, step.t, step.x, *exact).fails()) {
-      if (!last_resort) last_resort = mistake.diagnosis;
+    if (accepts_the_right_step(program)) {
+      const Transition& step = probes(0, right.c);
+      if (!last_resort && try_check(program, step.t, step.x, step.x).fails()) last_resort = mistake.diagnosis;
       continue;
     }
     add(mistake.diagnosis);
@@ -178,6 +189,7 @@ std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
   if (!found.empty()) return found;
   if (const auto scale = common_scale(right, probes)) {
     add(step_scale_diagnosis(*scale));
+    if (probes.size() == 1) found.back().message += ". One step cannot show that the factor is constant";
     // A step size that passed through float is a constant factor too.
     if (std::abs(*scale - 1) < 0x1p-23)
       found.insert(found.begin(), {"lower-precision", "matches if the step size is rounded to float"});
@@ -190,15 +202,20 @@ std::vector<Diagnosis> diagnose(const Program& right, const Probes& probes) {
     const Transition& step = probes(0, right.c);
     if (only_the_norm || probes.size() < 3 || !(try_check(program, step.t, step.x, step.y).resolution < 2e-3))
       continue;
+    if (accepts_the_right_step(program)) continue;
     if (const auto scale = common_scale(program, probes)) {
       const Diagnosis scaled = step_scale_diagnosis(*scale);
       return {{convention.diagnosis.id, "together with the next: " + convention.diagnosis.message}, scaled};
     }
   }
   if (only_the_norm && last_resort) return {*last_resort};
+  const std::vector<double> scales = step_scales(right, probes);
+  // Rounding does not change most steps by a hundredth and leave their directions right.
+  const auto far = std::ranges::count_if(scales, [](double scale) { return std::abs(scale - 1) > 0.01; });
+  if (2 * static_cast<std::size_t>(far) > scales.size()) add(varying_scale(scales));
   // Narrow products would have spoilt the direction too. Where that is right, only a norm taken in float is likely.
   add(lower_precision(right, probes, only_the_norm ? 20 : 10));
-  add(varying_scale(right, probes));
+  add(varying_scale(scales));
   add(last_resort);
   if (found.empty() && only_the_norm) {
     add(right.c.model.rank == 1

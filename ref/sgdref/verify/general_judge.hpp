@@ -37,13 +37,40 @@ class GeneralJudge final : public JudgeIn<V> {
     return A;
   }
 
+  // The part of Langevin's noise that the projection removes.
+  [[nodiscard]] Matrix<T> normal_noise(std::uint64_t t, const T& h) const {
+    Matrix<double> Xi;
+    program_.inputs.noise(t, Xi);
+    const T size = math::sqrt(T(2.0) * h / T(c_.dynamics.beta));
+    const Matrix<T> noise = entrywise<T>([size](double xi) { return size * T(xi); }, Xi);
+    Matrix<T> minus_tangent = noise;
+    to_update(c_.model.manifold, c_.update.gradient, x_, T(1.0), minus_tangent);
+    return noise + minus_tangent;
+  }
+
+  [[nodiscard]] bool takes_norm_of_update() const {
+    return program_.retracts && c_.update.retraction != Retraction::polar &&
+           !factorises(c_.model.manifold, c_.update.retraction);
+  }
+
+  // A program takes ‖U‖² from its U, or as η²(‖G‖² − (G·x)²); it does not expand G inside the square. So in the
+  // retraction U_i has the mass η(|G_i| + |x_i| Σ|G_j x_j|), which is far below its own where G's formula cancels.
+  void note_terms(const T& eta, const Matrix<T>& G) {
+    terms_.assign([most = eta.size() + eta.error](const T& Gi) { return most * (Gi.size() + Gi.error); }, G);
+    const double along = dot(terms_, entrywise<double>([](const T& xi) { return xi.mass; }, x_));
+    terms_.assign([along](double term, const T& xi) { return term + along * xi.mass; }, terms_, x_);
+  }
+
   void form_update(std::uint64_t t, const State& x) {
     const auto& dropped = program_.dropped;
     x_.assign([](const V& v) { return T(v, 0, std::abs(math::approx(v))); }, load(x));
     stepper_.direction(without_dropped(x_, dropped.from_gradient), t, U_);
     U_.assign(this->through_projector(), U_);
-    to_update(c_.model.manifold, c_.update.gradient, without_dropped(x_, dropped.from_projection),
-              this->step_size(t), U_);
+    T eta = this->step_size(t);
+    eta.error += program_.step_slack * eta.mass;
+    if (takes_norm_of_update()) note_terms(eta, U_);
+    to_update(c_.model.manifold, c_.update.gradient, without_dropped(x_, dropped.from_projection), eta, U_);
+    if (!program_.projects_noise) U_ = U_ + normal_noise(t, eta);
     if (program_.grassmann) U_ = U_ - x_ * inner(x_, U_);
     U_ = without_dropped(std::move(U_), !dropped.from_norm);
   }
@@ -70,9 +97,12 @@ class GeneralJudge final : public JudgeIn<V> {
     const bool normalises = program_.retracts && c_.update.retraction == Retraction::polar;
     Matrix<T> z = x_ + U_;
     Matrix<T> next = z;
-    if (program_.retracts && !normalises) {
+    if (takes_norm_of_update()) {
+      const auto lighter = [](const T& Ui, double terms) {
+        return T(Ui.value, Ui.error + spare_roundings * roundoff.u * Ui.mass, std::max(Ui.size(), terms));
+      };
       try {
-        Sphere::retract(c_.update.retraction, next = x_, U_);
+        Sphere::retract(c_.update.retraction, next = x_, entrywise<T>(lighter, U_, terms_));
       } catch (const Breakdown&) {
         return {.judged = false};
       }
@@ -147,6 +177,7 @@ class GeneralJudge final : public JudgeIn<V> {
   Stepper<T> stepper_;
   Matrix<T> x_;
   Matrix<T> U_;
+  Matrix<double> terms_;
   DirectionTest test_;
 };
 

@@ -60,7 +60,7 @@ class IndexJudge final : public JudgeIn<V> {
 
     const T s = product(x, N - (dropped.from_gradient ? dropped.count : 0), a_error);
     g_ = program_.c.model.slope.template in<T>()(s, T(sample_.label));
-    g_.error += spare_roundings * roundoff.u * g_.mass;
+    g_.error += spare_roundings * roundoff.u * g_.mass + program_.step_slack * g_.size();
     // (G·x)/g is s again. Each G_i has passed through the projector's sum, which at most doubles the error.
     T c = dropped.from_projection == dropped.from_gradient
               ? s

@@ -18,6 +18,7 @@ struct Program {
   double step_scale = 1;
   double step_slack = 0;  // the relative uncertainty of a fitted step_scale
   bool retracts = true;
+  bool projects_noise = true;
   bool grassmann = false;   // it projects by G − XXᵀG
   double norm_epsilon = 0;  // added to the norm before dividing
   bool free_signs = false;  // of the columns, as a QR routine leaves them

@@ -55,7 +55,6 @@ class JudgeIn : public Judge {
   [[nodiscard]] Tracked<V> step_size(std::uint64_t t) const {
     Tracked<V> eta(program_.inputs.step_size(t));
     if (program_.step_scale != 1) eta = eta * Tracked<V>(program_.step_scale);
-    eta.error += program_.step_slack * eta.mass;
     return eta;
   }
 

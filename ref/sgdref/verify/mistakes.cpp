@@ -137,19 +137,21 @@ void add_dropped(const Case& c, std::vector<Mistake>& list) {
 
 void add_recomputed_labels(const Program& right, std::vector<Mistake>& list) {
   if (!right.c.model.label || right.inputs.theta.size() == 0) return;
-  const auto make = [](Program& p) {
-    p.inputs.sample = [sample = p.inputs.sample, label = p.c.model.label, theta = p.inputs.theta](std::uint64_t row,
-                                                                                                  Sample& out) {
-      sample(row, out);
-      const double unrounded = label(Lanes(dot(out.arrays[0], theta)), Lanes(0.0))[0];
-      if (to_binary32(unrounded) == out.label) out.label = unrounded;
+  const auto add = [&](const char* message, bool drops_noise) {
+    const auto make = [drops_noise](Program& p) {
+      p.inputs.sample = [drops_noise, sample = p.inputs.sample, label = p.c.model.label, theta = p.inputs.theta](
+                            std::uint64_t row, Sample& out) {
+        sample(row, out);
+        const double unrounded = label(Lanes(dot(out.arrays[0], theta)), Lanes(0.0))[0];
+        if (drops_noise || to_binary32(unrounded) == out.label) out.label = unrounded;
+      };
     };
+    list.push_back({{"recomputed-labels", message}, make, false});
   };
-  list.push_back({{"recomputed-labels",
-                   "matches if the labels are recomputed from θ in double; labels.npy holds them rounded to "
-                   "binary32, so read them from there"},
-                  make,
-                  false});
+  add("matches if the labels are recomputed from θ in double; labels.npy holds them rounded to binary32, so read "
+      "them from there",
+      false);
+  add("matches if the labels are recomputed from θ, without their noise; read them from labels.npy", true);
 }
 
 }  // namespace
@@ -232,7 +234,12 @@ std::vector<Mistake> known_mistakes(const Program& right) {
   add_offsets(c, right.inputs, list);
   add_recomputed_labels(right, list);
   if (c.dynamics.kind == Dynamics::Kind::langevin) {
-    for (const double factor : {2.0, 0.5, 1e100, 1 / (c.dynamics.beta * c.dynamics.beta)}) {
+    list.push_back(
+        {{"no-projection", "matches if the noise is added after the projection; project it with the gradient"},
+         [](Program& p) { p.projects_noise = false; },
+         false});
+    const double h = right.inputs.step_size(1);
+    for (const double factor : {2.0, 0.5, 1e100, 1 / (c.dynamics.beta * c.dynamics.beta), 1 / h, h}) {
       list.push_back(
           {{"temperature",
             factor == 1e100 ? "matches if no noise is added: this is the gradient flow"

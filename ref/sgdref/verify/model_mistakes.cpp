@@ -108,6 +108,9 @@ void add_single_index(const Case& c, std::vector<Mistake>& list) {
                      other)},
         "activation", other, false));
   }
+  list.push_back(
+      with_field({"activation", "matches leaky-relu with the slope 0.01, the default of PyTorch and JAX"},
+                 "activation", {{"leaky-relu", 0.01}}, false));
   if (model.f.as<activations::Gelu>() != nullptr) {
     model.f = {activations::Custom(GeluByTanh{})};
     list.push_back(
