@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from cli import golden, verify_array
+from cli import CASES, golden, verify_array
 from numpy_sgd import SGD
 from soak import random_case
 from wrong import MISTAKES
@@ -39,3 +39,12 @@ def test_what_a_pass_rules_out(seed, tmp_path):
         sgd = SGD(folder, dtype)
         sgd.case["step_size"] *= 1 + 4 * error
         assert verify_array(folder, sgd.run(), tmp_path)["verdict"] == "fail", (error, dtype, case)
+
+
+def test_the_exponential_map_is_judged_as_sharply(tmp_path):
+    """He₃'s formula cancels, and its mass must not enter the bound on ‖U‖."""
+    folder = golden({**CASES["index-he3-one-step"], "update": {"retraction": "exp"}}, tmp_path)
+    sgd = SGD(folder, "float32")
+    assert verify_array(folder, sgd.run(), tmp_path)["verdict"] == "pass"
+    sgd.case["step_size"] *= 1.02
+    assert verify_array(folder, sgd.run(), tmp_path)["verdict"] == "fail"
