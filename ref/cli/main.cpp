@@ -53,6 +53,8 @@ int run_front(int argc, char** argv) {
     front.app.parse(argc, argv);
   } catch (const CLI::ParseError& problem) {
     if (problem.get_exit_code() == 0) return front.app.exit(problem);
+    if (front.app.get_subcommands().empty() && !front.app.remaining().empty())
+      sgdref::refuse("unknown command '{:.60}'; see sgdref --help", front.app.remaining()[0]);
     sgdref::refuse("{}; see sgdref --help", problem.what());
   }
 

@@ -11,7 +11,8 @@ constexpr const char* precision_help =
 
 void add_run(Front& front) {
   struct Arguments {
-    std::string path, out, precision = "double";
+    std::string path, precision = "double";
+    std::optional<fs::path> out;
     bool samples = false, shortcut = false, force = false;
   };
   const auto a = std::make_shared<Arguments>();
@@ -19,12 +20,14 @@ void add_run(Front& front) {
       front.command(front.app, "run", "One run: a summary, and with --out a run folder", true, [a, &front] {
         const Precision precision = parse_precision(a->precision);
         if (a->shortcut) front.settings.emplace_back("shortcut=true");
-        const Output output{a->out.empty() ? std::nullopt : std::optional<fs::path>(a->out), a->force};
+        const Output output{a->out, a->force};
         return run_command(open_problem(a->path, front.settings), precision, output, a->samples, front.progress);
       });
   sub.add_option("CASE", a->path, "A case file, or a run folder whose inputs to use")->required();
   sub.add_option("--precision", a->precision, precision_help)->capture_default_str();
-  auto* out = sub.add_option("--out", a->out, "The run folder to write")->type_name("DIR");
+  auto* out = sub.add_option_function<std::string>(
+                     "--out", [a](const std::string& text) { a->out = text; }, "The run folder to write")
+                  ->type_name("DIR");
   sub.add_flag("--samples", a->samples, "Write the samples too")->needs(out);
   sub.add_flag("--force", a->force, "Replace an earlier run folder")->needs(out);
   sub.add_flag("--shortcut", a->shortcut, "For normal tensors: the same law without the tensor, in O(Nr²) a step");

@@ -95,7 +95,9 @@ void add_study(Front& front) {
       ->capture_default_str();
   sub.add_option("--accumulate", a->accumulate, "The format of sums in the search for the fewest bits")
       ->type_name("P");
-  sub.add_option("--runs", options.runs, "Seeds, from the case's seed on")->capture_default_str();
+  sub.add_option("--runs", options.runs, "Seeds, from the case's seed on")
+      ->check(CLI::Range(2, 1000))
+      ->capture_default_str();
   sub.add_option("--until", options.until, "The overlap whose hitting time is compared")->capture_default_str();
   sub.add_option("--overlap-tolerance", options.overlap_tolerance,
                  "A change of the final overlap that does not matter")

@@ -27,7 +27,7 @@ Arrays as_arrays(const Buffers& buffers) {
     const auto& [descr, shape, bytes] = buffer;
     const Array array = Array::view(name, shape, ElementType::parse(descr, name), bytes.data());
     if (array.bytes() != bytes.size()) refuse("{}: its bytes do not match its shape", name);
-    arrays.emplace(name, array);
+    arrays.emplace(name == "start" ? "x" : name, array);  // a folder keeps its start in x.npy
   }
   return arrays;
 }
@@ -144,7 +144,11 @@ std::string judge(const std::string& request_text, const Buffers& inputs, const 
     if (options.has("precision")) request.options.precision = parse_precision(options["precision"].text());
     request.options.radius_sqrt_n = options["radius"].index_in({"1", "sqrt-n"}) == 1;
     request.options.ratios = options["ratios"].boolean();
+    if (request.law && !inputs.empty())
+      refuse("{}: law=True takes its inputs' law from the case alone", inputs.begin()->first);
     const Problem problem = request.law ? Problem{case_of(json, Needs::everything), {}} : problem_of(json, inputs);
+    if (inputs.contains("noise") && problem.c.dynamics.kind != Dynamics::Kind::langevin)
+      refuse("noise: is the Ξ of Langevin dynamics, which this case does not run");
     SavedArrays saved =
         options.has("file") ? open_saved(options["file"].text(), problem.c, request.law) : SavedArrays{};
     saved.arrays.merge(as_arrays(log));

@@ -19,6 +19,9 @@ def index(activation, **fields):
 
 BAD_FIELDS = [
     ({"stepsize": 1}, "stepsize"),
+    ({"lr": 1}, "mean 'step_size'"),
+    ({"batch": 2}, "mean 'update.batch'"),
+    ({"momentum": 0.9}, "'momentum'; known"),
     (index("he3", noize=1), "noize"),
     (index("swish"), "swish"),
     (index("he33"), "32"),
@@ -181,3 +184,29 @@ def test_a_wild_value_fails_at_its_step(name, value, step, tmp_path):
     states[step, -1] = value
     report = verify_array(GOLDEN / name, states, tmp_path)
     assert (report["verdict"], report["first_bad_step"]) == ("fail", step)
+
+
+@pytest.mark.parametrize("setting", ["seed=11", "start.overlap=0.9", "start=uniform", "model.noise=5"])
+def test_a_setting_that_a_folder_would_ignore(setting, tmp_path):
+    assert_nothing_written("run", GOLDEN / "index-n3", tmp_path, "no effect", "--set", setting)
+
+
+def test_another_seed_does_not_meet_the_old_theta(tmp_path):
+    succeed("run", write_case(GOOD, tmp_path), "--out", tmp_path / "run")
+    refused(sgdref("run", tmp_path / "run", "--set", "seed=11"), "θ of seed 11")
+
+
+def test_commands_that_would_ignore_a_folders_arrays(tmp_path):
+    folder = GOLDEN / "index-n3"
+    refused(sgdref("analyze", folder), "case file")
+    refused(sgdref("study", folder, "--out", tmp_path / "out"), "case file")
+    refused(sgdref("sweep", folder, "--runs", 2, "--out", tmp_path / "out"), "case file")
+    refused(sgdref("verify", folder, folder / "overlap.npy", "--law"), "case file")
+
+
+def test_slips_on_the_command_line():
+    folder = GOLDEN / "index-n3"
+    refused(sgdref("run", folder, "--out", ""), "empty")
+    refused(sgdref("anlyze", folder), "anlyze")
+    refused(sgdref("verify", folder / "x.npy", folder), "comes first")
+    refused(sgdref("verify", folder, folder / "overlap.npy", "--radius", "sqrt-n"), "for states")

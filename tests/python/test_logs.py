@@ -53,6 +53,13 @@ def test_spot_checks_do_not_pass_a_nan_between_them(tmp_path):
     assert verify_archive("index-tanh", tmp_path, step=t, x=x[t])["verdict"] == "fail"
 
 
+def test_good_pairs_do_not_pass_states_that_no_step_made(tmp_path):
+    sgd, x, t = SGD(GOLDEN / "index-tanh", "float64"), run("index-tanh", "float64"), np.array([3, 4, 9])
+    for states, first_bad in (x[t], None), (x[[3, 3, 9]], 4), (x[t] * [[1], [1], [2]], 9):
+        after = [sgd.step(state[:, None], k)[:, 0] for state, k in zip(states, t, strict=True)]
+        assert verify_archive("index-tanh", tmp_path, step=t, x=states, x_next=after)["first_bad_step"] == first_bad
+
+
 def test_one_good_pair_does_not_pass_wrong_checkpoints(tmp_path):
     x, t = run("index-tanh", "float64"), [0, 1, 8, 16, 24]
     x[2:] = 3 * x[0]
@@ -66,6 +73,16 @@ def test_envelope(name, dtype, scale, verdict, tmp_path):
     x = run(name, dtype, scale)
     assert outcome(verify_array(GOLDEN / name, overlaps(name, x), tmp_path)) == (verdict, "envelope")
     assert outcome(verify_array(GOLDEN / name, x[::4], tmp_path, "--every", 4)) == (verdict, "envelope")
+
+
+@both_precisions
+@some_cases
+def test_an_envelope_says_which_step_error_it_would_catch(name, dtype, tmp_path):
+    def judged(scale):
+        return verify_array(GOLDEN / name, overlaps(name, run(name, dtype, scale)), tmp_path)
+
+    error = judged(1)["smallest_step_error"]
+    assert (judged(1 + error)["verdict"], judged(1 + error / 8)["verdict"]) == ("fail", "pass")
 
 
 def test_record_every_gives_the_steps(tmp_path):
@@ -140,7 +157,7 @@ def test_law_of_a_short_log_is_undecided(tmp_path):
 
 def test_law_needs_a_chain():
     folder = GOLDEN / "regression-laplace"
-    refused(sgdref("verify", folder, folder / "overlap.npy", "--law"), "chain")
+    refused(sgdref("verify", folder / "case.json", folder / "overlap.npy", "--law"), "chain")
 
 
 @both_precisions

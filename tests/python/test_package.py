@@ -61,6 +61,13 @@ def test_a_fail_and_an_undecided_both_raise():
         sgdref.assert_trajectory(weak, sgdref.run(weak, "float").x.astype(np.float32))
 
 
+def test_names_and_types_as_people_write_them():
+    assert sgdref.catalogue(activation="ReLU") == sgdref.catalogue(activation="relu")
+    assert sgdref.assert_step(oja, PCA | {"kind": "Online_PCA"}, update={"gradient": "euclidean"})
+    assert sgdref.verify(HE3, sgdref.run(HE3, np.float32).x, precision=np.dtype("f4"))["precision"] == "float"
+    assert sgdref.analyze(HE3, at=0.5) == sgdref.analyze(HE3, at=[0.5])
+
+
 def test_a_schedule_and_a_quad_run():
     eta = np.linspace(1e-3, 1e-4, HE3["steps"])
     run = sgdref.run(HE3, "quad", step_size=eta)
@@ -112,6 +119,15 @@ def test_analyze_reads_overlaps_as_decimals():
         (lambda: sgdref.verify(HE3, np.zeros((257, 64)), samples=np.zeros((256, 64))), ValueError, "labels"),
         (lambda: sgdref.catalogue("no-such-*"), ValueError, "no case"),
         (lambda: sgdref.assert_step(oja), TypeError, "which model"),
+        (lambda: sgdref.assert_step(oja, "online-pca"), TypeError, "model must be a dict"),
+        (lambda: sgdref.assert_step(oja, {"kind": "onlin-pca"}), ValueError, "did you mean"),
+        (lambda: sgdref.assert_step(lambda *_: None, PCA), TypeError, "next state"),
+        (lambda: sgdref.verify(HE3, [[1.0], [1.0, 2.0]]), ValueError, "^x: "),
+        (lambda: sgdref.verify(HE3, np.zeros((257, 64)), start=np.ones(64)), ValueError, "^start: .*√N"),
+        (lambda: sgdref.verify(HE3, np.zeros((257, 64)), theta=2 * np.eye(64)[0]), ValueError, "^theta: "),
+        (lambda: sgdref.verify(HE3, np.zeros((257, 64)), noise=0.1), ValueError, "^noise: "),
+        (lambda: sgdref.verify(HE3, np.zeros(257), law=True, step_size=np.ones(256)), ValueError, "^step_size: "),
+        (lambda: sgdref.run(HE3, np.longdouble), ValueError, "binary128"),
     ],
 )
 def test_bad_input(call, error, cause):

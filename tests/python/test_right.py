@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from cli import CASES, GOLDEN, first_diagnosis, own_folder, verify_array
+from cli import CASES, GOLDEN, first_diagnosis, golden, own_folder, verify_array
 from numpy_sgd import SGD, polar_by_eigh
 
 both_precisions = pytest.mark.parametrize("dtype", ["float64", "float32"])
@@ -86,3 +86,36 @@ def test_a_run_too_weak_to_tell_is_undecided(tmp_path):
         verify_array(GOLDEN / "index-tanh", sgd.run(), tmp_path, "--set", "step_size=1e-12")["verdict"]
         == "undecided"
     )
+
+
+@both_precisions
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("gradient", ["riemannian", "euclidean"])
+@pytest.mark.parametrize("model", [{"kind": "online-pca", "snr": 1}, {"kind": "linear-regression"}], ids=str)
+def test_an_affine_gradient_as_a_matrix(model, gradient, batch, dtype, tmp_path):
+    class ByMatrix(SGD):
+        def step(self, x, t):
+            rows, eta = list(self.rows(t)), self.eta(t)
+            a = self.read("samples", rows)
+            C, b = -2 * (a.T @ a) / batch, 0 * x
+            if "labels" in self.files:
+                C, b = -C, -2 * (a.T @ self.read("labels", rows))[:, None] / batch
+            if gradient == "euclidean":
+                return self.normalise((np.eye(self.n, dtype=x.dtype) - eta * C) @ x - eta * b)
+            return self.normalise(x - eta * self.project(x, C @ x + b))
+
+    update = {"gradient": gradient, "batch": batch}
+    case = {"model": model, "dimension": 300, "steps": 40, "step_size": 1e-3, "update": update}
+    folder = golden(case, tmp_path, "--proof", "agreement")
+    assert verify_array(folder, ByMatrix(folder, dtype).run(), tmp_path)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("normalises", [False, True])
+@pytest.mark.parametrize("every", [1, 4])
+def test_a_start_saved_in_float(every, normalises, tmp_path):
+    folder = own_folder("index-tanh", tmp_path)
+    start = np.load(folder / "x.npy")[:1].astype("float32")
+    np.save(folder / "x.npy", start / np.linalg.norm(start.astype(float)).reshape(1) if normalises else start)
+    states = SGD(folder, "float64").run()
+    np.save(folder / "x.npy", start)
+    assert verify_array(folder, states[::every], tmp_path, "--every", every)["verdict"] == "pass"

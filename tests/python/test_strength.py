@@ -34,6 +34,7 @@ def test_what_a_pass_rules_out(seed, tmp_path):
             if not np.array_equal(states, right):
                 assert verify_array(folder, states, tmp_path)["verdict"] != "pass", (mistake.text, dtype, case)
     error = report["smallest_step_error"]
+    assert error is not None or "step-scale" in report["blind_to"]
     if error is not None and error < 0.1:
         # The factor 4 leaves room for the wrong run's own rounding.
         sgd = SGD(folder, dtype)

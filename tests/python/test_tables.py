@@ -198,3 +198,27 @@ def test_a_damaged_first_row_with_a_step_column(first, tmp_path):
     rows = [f"{t},{m!r}" for t, m in enumerate(np.load(GOLDEN / "pca/overlap.npy").tolist())]
     (tmp_path / "log.csv").write_text("\n".join(["step,overlap", first, *rows[1:]]))
     refused(sgdref("verify", GOLDEN / "pca", tmp_path / "log.csv"), "line 2")
+
+
+@pytest.mark.parametrize("sep", [",", ";", "\t"])
+def test_a_run_that_ends_in_empty_cells_fails_where_they_begin(sep, tmp_path):
+    states = STATES.copy()
+    states[10:] = np.nan
+    text = table(states, sep, lambda v: "" if np.isnan(v) else repr(v), names="x{}".format, index=str)
+    (tmp_path / "log.csv").write_text(text)
+    assert verify(FOLDER, tmp_path / "log.csv")["first_bad_step"] == 10
+
+
+def test_a_run_that_ends_in_error_cells_names_the_first(tmp_path):
+    states = STATES.copy()
+    states[10:] = np.nan
+    text = table(states, ",", lambda v: "#NUM!" if np.isnan(v) else repr(v), names="x{}".format, index=str)
+    (tmp_path / "log.csv").write_text(text)
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv"), "line 12, column 2")
+
+
+def test_a_start_in_full_does_not_hide_short_rows(tmp_path):
+    folder = GOLDEN / "index-tanh"
+    states = np.load(folder / "x.npy")
+    (tmp_path / "log.csv").write_text(table(states[:1]) + table(states[1:], number="{:.14g}".format))
+    refused(sgdref("verify", folder, tmp_path / "log.csv"), "digits")

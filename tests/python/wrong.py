@@ -21,7 +21,9 @@ def mistake_in(mistakes):
 
             return method
 
-        mistakes.append(Mistake(text, diagnosis, type("Wrong", (SGD,), {n: bind(n, m) for n, m in methods.items()})))
+        mistakes.append(
+            Mistake(text, diagnosis, type("Wrong", (SGD,), {n: bind(n, m) for n, m in methods.items()}))
+        )
 
     return mistake
 
@@ -199,7 +201,8 @@ mistake("hermite-basis", "a series on the monic basis",
 mistake("chain-rule", "no f′(s)", activation=lambda o, f, spec, s: (f(spec, s)[0], 1))
 mistake("chain-rule", "relu's mask left out", activation=for_activation("relu", lambda s, f, df: (f, 1)))
 mistake("activation", "GELU by tanh", activation=for_activation("gelu", gelu_by_tanh))
-mistake("activation", "leaky relu with the default slope 0.01", lambda o: "leaky-relu" in o.model.get("activation", ""),
+mistake("activation", "leaky relu with the default slope 0.01",
+        lambda o: "leaky-relu" in o.model.get("activation", ""),
         activation=lambda o, f, spec, s: f({"leaky-relu": 0.01}, s))
 mistake("activation", "the teacher as the student",
         activation=lambda o, f, spec, s: f(o.model.get("teacher", spec), s))

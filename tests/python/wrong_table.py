@@ -51,13 +51,19 @@ def main():
         double, single = judge(mistake, "float64"), judge(mistake, "float32")
         miss = "" if double.diagnosis == mistake.diagnosis else f" (**wrong**: `{mistake.diagnosis}` is right)"
         print(f"| {mistake.text} | {cell(double)} | {cell(single)} | `{double.diagnosis}`{miss} |")
-    print("\n| list | precision | programs | that change a bit | failed | first diagnosis right |\n" + "|---" * 6 + "|")
+    print(
+        "\n| list | precision | programs | that change a bit | failed | first diagnosis right |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name, mistakes in ("`wrong.py`", MISTAKES), ("`wrong_unseen.py`", UNSEEN):
         for precision, dtype in ("double", "float64"), ("float", "float32"):
             changed = sum(judge(mistake, dtype).changes_bits for mistake in mistakes)
             failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in mistakes)
             good = failed - len(misdiagnosed(mistakes, dtype))
-            print(f"| {name} | {precision} | {len(mistakes)} | {changed} | {failed} | {good} ({good / failed:.0%}) |")
+            print(
+                f"| {name} | {precision} | {len(mistakes)} | {changed} | {failed} | {good} ({good / failed:.0%}) |"
+            )
 
 
 if __name__ == "__main__":

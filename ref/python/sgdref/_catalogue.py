@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._convert import as_numpy
+from ._runs import analyze
 from ._verify import Verdict, verify
 
 _FOLDER = Path(__file__).parent / "share" / "sgdref" / "golden"
@@ -36,13 +37,18 @@ class Entry:
         return np.asarray(np.load(Path(self) / f"{name}.npy"))
 
 
+def _same(ours: object, given: object) -> bool:
+    """Names are compared as in a case."""
+    return ours == (given.lower().replace("_", "-").replace(" ", "-") if isinstance(given, str) else given)
+
+
 def catalogue(pattern: str = "*", **model: object) -> list[Entry]:
     """The entries whose name fits the pattern and whose model has these fields, as in `catalogue(kind="glm")`."""
     entries = [Entry(**item) for item in json.loads((_FOLDER / "catalogue.json").read_text(encoding="utf-8"))]
     chosen = [
         e
         for e in entries
-        if fnmatch(e.name, pattern) and all(e.case["model"].get(k) == v for k, v in model.items())
+        if fnmatch(e.name, pattern) and all(_same(e.case["model"].get(k), v) for k, v in model.items())
     ]
     # An empty list would make a parametrised test vanish without a word.
     if not chosen:
@@ -53,7 +59,7 @@ def catalogue(pattern: str = "*", **model: object) -> list[Entry]:
 def _applies(entry: Entry, model: Mapping[str, Any]) -> bool:
     """Whether the entry's inputs have the shapes and labels that the model needs."""
     own = entry.case["model"]
-    same = all(own.get(key) == model[key] for key in ("kind", "family", "order", "orders") if key in model)
+    same = all(_same(own.get(key), model[key]) for key in ("kind", "family", "order", "orders") if key in model)
     ranks = "snrs" not in model or len(model["snrs"]) == len(own.get("snrs", ()))
     return same and ranks and "update" not in entry.case and "dynamics" not in entry.case
 
@@ -70,7 +76,11 @@ def _drive(
     for t in range(case["steps"]):
         rows = t if batch == 1 else slice(t * batch, (t + 1) * batch)
         sample = [array[rows].astype(dtype) for array in inputs.values()]
-        states.append(as_numpy(fn(states[-1].copy(), *sample, case["step_size"], **extra)).copy())
+        state = fn(states[-1].copy(), *sample, case["step_size"], **extra)
+        if isinstance(state, tuple) or as_numpy(state).shape != start.shape:
+            found = f"one of shape {tuple(state.shape)}" if hasattr(state, "shape") else f"a {type(state).__name__}"
+            raise TypeError(f"assert_step: fn must return the next state, of shape {start.shape}, not {found}")
+        states.append(as_numpy(state).copy())
     options: dict[str, Any] = {"start": start, "theta": entry.load("theta"), **inputs}
     # A step that quietly widens its result is still held only to the precision that it was given.
     return verify(case, np.stack(states).astype(dtype), **options)
@@ -95,6 +105,9 @@ def assert_step(
         raise TypeError(
             "assert_step: say which model the step is for, as in model={'kind': 'glm', 'family': 'logistic'}"
         )
+    for name, value in ("model", model), ("update", update):
+        if not isinstance(value, Mapping | None):
+            raise TypeError(f"assert_step: {name} must be a dict, as in a case, not a {type(value).__name__}")
     model, update = dict(model or {}), dict(update or {})
     verdicts = {}
     for entry in catalogue():
@@ -102,6 +115,8 @@ def assert_step(
             case = entry.case | {"model": entry.case["model"] | model if general else model, "update": update}
             verdicts[entry.name] = _drive(fn, entry, case, dtype, {"case": case} if general else {})
     if not verdicts:
+        if not general:
+            analyze({"model": model})  # a misspelt model has a better message
         raise ValueError(
             f"no case of the catalogue has inputs for {model}; use assert_trajectory with a case of your own"
         )

@@ -35,6 +35,17 @@ def request(case: Case, **options: object) -> str:
     return json.dumps(json.loads(text, parse_constant=str))
 
 
+def precision_name(precision: Any) -> str | None:
+    """A format's name, from itself or from a NumPy, JAX or PyTorch type."""
+    if precision is None or isinstance(precision, str):
+        return precision
+    name = str(precision)
+    name = name.removeprefix("torch.") if name.startswith("torch.") else np.dtype(precision).name
+    if name == "float128":
+        raise ValueError("precision: NumPy's longdouble is not taken for binary128; write 'quad' if you mean that")
+    return name
+
+
 def as_numpy(value: Any) -> NDArray[Any]:
     """A NumPy, JAX or PyTorch array, or a list of them, with its type kept. bfloat16 becomes the raw type V2."""
     if hasattr(value, "detach"):
@@ -58,7 +69,10 @@ def buffers(**arrays: object) -> dict[str, Buffer]:
     for name, value in arrays.items():
         if value is None:
             continue
-        array = as_numpy(value)
+        try:
+            array = as_numpy(value)
+        except ValueError as problem:
+            raise ValueError(f"{name}: {problem}") from None
         if array.dtype.kind not in "fiubV" or array.dtype.hasobject:
             raise TypeError(f"{name}: must be an array of real numbers, not of {array.dtype}")
         result[name] = (array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._convert import Case, buffers, request
+from ._convert import Case, buffers, precision_name, request
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,9 +47,9 @@ def samples(case: Case) -> Run:
     return _produce(case, None, what="samples", samples=True)
 
 
-def run(case: Case, precision: str = "double", *, samples: bool = False, step_size: object = None) -> Run:
+def run(case: Case, precision: object = "double", *, samples: bool = False, step_size: object = None) -> Run:
     """One run in that precision. `step_size` is an array with one η for each step."""
-    return _produce(case, step_size, what="run", samples=samples, precision=precision)
+    return _produce(case, step_size, what="run", samples=samples, precision=precision_name(precision))
 
 
 def golden(case: Case, *, proof: str | None = None, step_size: object = None) -> Run:
@@ -57,7 +57,8 @@ def golden(case: Case, *, proof: str | None = None, step_size: object = None) ->
     return _produce(case, step_size, what="golden", samples=True, proof=proof)
 
 
-def analyze(case: Case, at: Iterable[float | str] = ()) -> dict[str, Any]:
+def analyze(case: Case, at: Iterable[float | str] | float | str = ()) -> dict[str, Any]:
     """What `sgdref analyze --json` prints. Real numbers are decimal strings."""
-    result: dict[str, Any] = json.loads(_core.analyse(request(case), [str(m) for m in at]))
+    points = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
+    result: dict[str, Any] = json.loads(_core.analyse(request(case), [str(m) for m in points]))
     return result

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from . import _core
-from ._convert import Case, buffers, is_bfloat16, request
+from ._convert import Case, buffers, is_bfloat16, precision_name, request
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def verify(
     step_size: object = None,
     theta: object = None,
     start: object = None,
-    precision: str | None = None,
+    precision: object = None,
     radius: str = "1",
     step: object = None,
     every: int = 0,
@@ -64,7 +64,7 @@ def verify(
     options = request(
         case,
         file=file,
-        precision=precision,
+        precision=precision_name(precision),
         radius=radius,
         every=every,
         law=law,
@@ -72,7 +72,13 @@ def verify(
         ratios=ratios,
     )
     inputs = buffers(
-        samples=samples, labels=labels, samples_2=samples_2, noise=noise, step_size=step_size, theta=theta, x=start
+        samples=samples,
+        labels=labels,
+        samples_2=samples_2,
+        noise=noise,
+        step_size=step_size,
+        theta=theta,
+        start=start,
     )
     log = buffers(x=x if file is None else None, step=step, x_next=x_next, x_tail=x_tail)
     answer = json.loads(_core.judge(options, inputs, log))

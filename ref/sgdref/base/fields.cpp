@@ -40,6 +40,8 @@ std::string suggest(std::string_view given, const Names& known) {
   const auto nearest = std::min_element(known.begin(), known.end(), [&](auto a, auto b) {
     return edit_distance(name, plain_name(a)) < edit_distance(name, plain_name(b));
   });
+  if (2 * edit_distance(name, plain_name(*nearest)) > std::max(name.size(), nearest->size()))
+    return fmt::format("known: {}", fmt::join(known, ", "));
   return fmt::format("did you mean '{}'? (known: {})", *nearest, fmt::join(known, ", "));
 }
 

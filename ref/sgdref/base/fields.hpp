@@ -14,7 +14,7 @@ namespace sgdref {
 using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string_view>;
 
-// "did you mean …" for a misspelt name, followed by the known ones.
+// The known names, after "did you mean …" if one of them is near.
 std::string suggest(std::string_view given, const Names& known);
 
 // Lower case, with '_' and ' ' as '-': the form in which names are compared.

@@ -137,7 +137,7 @@ void add_selection(const Case& c, Result& result) {
                                         {"steps_to_half", predicted(steps)}});
     result.text +=
         fmt::format("  x{} {} v{}", pair.column + 1,
-                    grows ? "finds" : "starts on the wrong side, and is not expected to find", pair.spike + 1);
+                    grows ? "finds" : "starts on the wrong side, and only noise can carry it to", pair.spike + 1);
     if (std::isfinite(steps)) result.text += fmt::format(", reaching m = 0.5 after about {:.3g} steps", steps);
     if (near_tie)
       result.text += fmt::format("; warning: a near tie ({:.3g} against {:.3g}), so this may go the other way",

@@ -16,8 +16,8 @@ class Recording {
  public:
   Recording(const Problem& problem, const Output& output, bool samples) : problem_(problem), sink_(output.sink) {
     const Inputs& inputs = problem.inputs;
-    if (inputs.start.size() == 0 || inputs.theta.size() == 0)
-      refuse("{}: a run on these samples needs x.npy for its start, and theta.npy", problem.c.name);
+    if (inputs.start.size() == 0) refuse("{}: a run on these samples needs x.npy for its start", problem.c.name);
+    if (inputs.theta.size() == 0) refuse("{}: a run on these samples needs theta.npy", problem.c.name);
     if (output.folder)
       sink_ = &folder_.emplace(*output.folder, output.replace, recorded_bytes(problem.c, true, samples));
     if (sink_ != nullptr) record_ = record_states(problem.c, inputs, *sink_);

@@ -14,6 +14,19 @@ namespace {
 
 constexpr std::array<std::array<const char*, 2>, 2> alternatives{{{"step_size", "delta"}, {"steps", "alpha"}}};
 
+constexpr std::array<std::array<const char*, 2>, 12> misplaced_keys{{{"N", "dimension"},
+                                                                     {"T", "steps"},
+                                                                     {"eta", "step_size"},
+                                                                     {"lr", "step_size"},
+                                                                     {"learning_rate", "step_size"},
+                                                                     {"kind", "model.kind"},
+                                                                     {"activation", "model.activation"},
+                                                                     {"noise", "model.noise"},
+                                                                     {"batch", "update.batch"},
+                                                                     {"batch_size", "update.batch"},
+                                                                     {"gradient", "update.gradient"},
+                                                                     {"retraction", "update.retraction"}}};
+
 Matrix<double> parse_matrix(const Field& field, std::size_t rows, std::size_t columns) {
   const std::vector<Field> items = field.list(limits::json_bytes);
   if (items.size() != rows) {
@@ -116,6 +129,9 @@ void parse_schedule(const Field& root, Case& c, Needs needs) {
 
 Case parse_case(const Json& json, const std::string& name, Needs needs) {
   const Field root(json, name);
+  for (const auto& [key, home] : misplaced_keys) {
+    if (root.has(key)) root.refuse(fmt::format("unknown key '{}'; did you mean '{}'?", key, home));
+  }
   root.allow({"model", "dimension", "steps", "alpha", "step_size", "delta", "seed", "start", "record_every",
               "update", "dynamics", "shortcut", "description"});
   Case c;
@@ -187,8 +203,11 @@ void apply_settings(Json& json, const std::vector<std::string>& settings) {
   }
 }
 
-Case load_case(const fs::path& path, const std::vector<std::string>& settings, Needs needs) {
-  const fs::path file = fs::is_directory(path) ? path / "case.json" : path;
+Case load_case(const fs::path& file, const std::vector<std::string>& settings, Needs needs) {
+  if (fs::is_directory(file))
+    refuse("{}: is a folder, and none of its arrays would be used here; give a case file", file.string());
+  if (file.extension() == ".npy" || file.extension() == ".npz")
+    refuse("{}: is an array, and a case belongs here; the case or its folder comes first", file.string());
   Json json = read_json(file);
   apply_settings(json, settings);
   return parse_case(json, file.string() + (settings.empty() ? "" : " (with --set)"), needs);

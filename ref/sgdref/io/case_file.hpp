@@ -15,8 +15,8 @@ enum class Needs {
 
 Case parse_case(const Json& json, const std::string& name, Needs needs = Needs::everything);
 
-// `path` is a case file or a run folder. Each setting is "key=value", with dots for nested keys.
-Case load_case(const std::filesystem::path& path, const std::vector<std::string>& settings = {},
+// Each setting is "key=value", with dots for nested keys.
+Case load_case(const std::filesystem::path& file, const std::vector<std::string>& settings = {},
                Needs needs = Needs::everything);
 
 // Sets one field. Setting one of two alternatives, such as `delta` and `step_size`, removes the other.

@@ -209,7 +209,7 @@ Log make_log(const Case& c, Arrays arrays) {
              shape_text(log.values.shape()),
              shape_text(states ? state_shape(c, c.steps + 1) : overlap_shape(c, c.steps + 1)),
              rows == c.steps
-                 ? "; row 0 must be the start"
+                 ? "; one row is missing: the start, which is row 0, or the last state"
                  : "; for a sparser log give its steps, with --every K or an array or column named step");
     }
     for (std::uint64_t row = 0; row < rows; ++row) log.step.push_back(c.recorded_step(row));

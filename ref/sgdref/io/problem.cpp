@@ -78,6 +78,34 @@ Matrix<double> read_start(const Case& c, Array& x) {
   return start;
 }
 
+void require_on_manifold(const Case& c, const Matrix<double>& X, const std::string& place, const char* what) {
+  // A state in a narrow format is on the manifold only to its own rounding.
+  const double rounding = std::ldexp(4.0 * static_cast<double>(c.model.rank), -std::max(significant_bits(X), 3));
+  const double tolerance = limits::start_defect + std::min(rounding, 0.5);
+  if (const double off = norm(defect(X)); !(off <= tolerance)) {
+    refuse("{}: {} is off the manifold: ‖XᵀX − I‖ = {:.3g}{}", place, what, off,
+           norm(defect(1 / std::sqrt(c.N()) * X)) <= tolerance
+               ? "; divide it by √N, since --radius applies to the candidate alone"
+               : "");
+  }
+}
+
+// A field that only says how to draw an input cannot change one that the folder holds.
+void require_effect(const fs::path& folder, const std::string& setting, const Arrays& arrays) {
+  const std::string key = setting.substr(0, setting.find('=')) + ".";
+  for (const auto& [field, file] : {std::pair{"start.", "x"},
+                                    {"seed.", "samples"},
+                                    {"model.noise.", "samples"},
+                                    {"model.teacher.", "samples"},
+                                    {"model.law.", "samples"},
+                                    {"model.snr.", "samples"}}) {
+    if (key.starts_with(field) && arrays.contains(file)) {
+      refuse("--set {:.60}: would have no effect, since {} is used as it is; to draw new inputs, give {}", setting,
+             arrays.at(file).name(), (folder / "case.json").string());
+    }
+  }
+}
+
 }  // namespace
 
 bool check_manifest(const fs::path& folder) {
@@ -122,8 +150,9 @@ Problem make_problem(Case c, Arrays arrays) {
   if (c.steps == 0) refuse("{}: the key 'steps' is missing ('alpha' may stand instead)", c.name);
   if (c.step_size == 0 && !arrays.contains("step_size"))
     refuse("{}: the key 'step_size' is missing ('delta' or step_size.npy may stand instead)", c.name);
-  if (!own_samples && arrays.contains("labels"))
-    refuse("{}: labels are given without their samples", arrays.at("labels").name());
+  for (const char* name : {"labels", "samples_2", "noise"}) {
+    if (!own_samples && arrays.contains(name)) refuse("{}: is given without the samples", arrays.at(name).name());
+  }
   require_room(c, sizeof(double));
 
   Inputs inputs;
@@ -136,17 +165,19 @@ Problem make_problem(Case c, Arrays arrays) {
   }
   if (arrays.contains("step_size")) use_schedule(c, arrays, inputs);
   if (arrays.contains("theta")) {
-    arrays.at("theta").require_shape(state_shape(c, {}), "the case's");
-    inputs.theta = read_start(c, arrays.at("theta"));
+    Array& array = arrays.at("theta");
+    array.require_shape(state_shape(c, {}), "the case's");
+    const Matrix<double> theta = read_start(c, array);
+    require_on_manifold(c, theta, array.name(), "θ");
+    if (!own_samples && norm(theta - inputs.theta) > limits::start_defect) {
+      refuse("{}: is not the θ of seed {}, from which the samples are drawn; another seed needs the case alone",
+             array.name(), c.seed);
+    }
+    inputs.theta = theta;
   }
   if (arrays.contains("x")) {
     inputs.start = read_start(c, arrays.at("x"));
-    // The start of a run in a narrow format is on the manifold only to its own rounding.
-    const double rounding =
-        std::ldexp(4.0 * static_cast<double>(c.model.rank), -std::max(significant_bits(inputs.start), 3));
-    if (const double off = norm(defect(inputs.start)); !(off <= limits::start_defect + std::min(rounding, 0.5))) {
-      refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", arrays.at("x").name(), off);
-    }
+    require_on_manifold(c, inputs.start, arrays.at("x").name() + ": row 0", "the start");
   }
   return {std::move(c), std::move(inputs)};
 }
@@ -158,7 +189,8 @@ Problem open_problem(const fs::path& path, const std::vector<std::string>& setti
   for (const std::string name : input_names) {
     if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
   }
-  Case c = load_case(path, settings, Needs::inputs_given);
+  Case c = load_case(path / "case.json", settings, Needs::inputs_given);
+  for (const std::string& setting : settings) require_effect(path, setting, arrays);
   if (!from_seed && !arrays.contains("samples")) refuse("{}: has no samples.npy", path.string());
   return make_problem(std::move(c), std::move(arrays));
 }

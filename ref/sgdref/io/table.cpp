@@ -32,12 +32,14 @@ void for_lines(std::string_view text, const F& f) {
 }
 
 // A spreadsheet's error values start with '#' too, and are damaged cells.
+bool starts_with_error(std::string_view text) {
+  constexpr std::array errors{"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"};
+  return std::any_of(errors.begin(), errors.end(), [&](const char* error) { return text.starts_with(error); });
+}
+
 bool is_comment(std::string_view line) {
   line = trimmed(line, " \t\"");
-  for (const std::string_view error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
-    if (line.starts_with(error)) return false;
-  }
-  return line.starts_with('#') || line.starts_with("```");
+  return (line.starts_with('#') && !starts_with_error(line)) || line.starts_with("```");
 }
 
 // A space stands for any run of blanks. Quotes protect a separator.
@@ -94,6 +96,12 @@ std::optional<Number> parse_number(std::string_view cell) {
 
 bool is_number(std::string_view cell) { return parse_number(cell).has_value(); }
 
+// A row of NaN as pandas writes it, "39,,,": it does not show which columns hold numbers.
+bool is_index_alone(std::string_view line) {
+  return std::string_view(",;\t").find(line.back()) != std::string_view::npos &&
+         line.find_first_not_of(std::string("0123456789") + line.back()) == std::string_view::npos;
+}
+
 // How a row is written, as the last two lines show it. Whatever stands above the rows can then be told from them.
 struct Layout {
   char separator = ' ';
@@ -102,7 +110,7 @@ struct Layout {
   Layout(std::string_view text, const std::string& name) {
     std::array<std::string_view, 2> last;
     for_lines(text, [&](std::size_t /*number*/, std::string_view line) {
-      if (!is_comment(line)) last = {trimmed(line, " "), last[0]};
+      if (!is_comment(line) && !is_index_alone(line)) last = {trimmed(line, " "), last[0]};
     });
     const auto has = [&](std::string_view mark) { return last[0].find(mark) != std::string_view::npos; };
     // Without any point, "0,25 0,5" has decimal commas, and so has "0,25": states and overlaps are not whole
@@ -120,7 +128,7 @@ struct Layout {
       const auto cells = split_cells(line, separator);
       if (numeric.empty() || (separator != ' ' && cells.size() > numeric.size())) numeric.resize(cells.size());
       for (std::size_t j = 0; j < std::min(cells.size(), numeric.size()); ++j)
-        numeric[j] = numeric[j] || cells[j].empty() || is_number(cells[j]);
+        numeric[j] = numeric[j] || cells[j].empty() || is_number(cells[j]) || starts_with_error(cells[j]);
     }
     if (std::find(numeric.begin(), numeric.end(), true) == numeric.end())
       refuse("{}: does not end in rows of numbers", name);
@@ -159,6 +167,7 @@ struct DigitCount {
   int fewest_there = 0;
   std::size_t there = 0;
   std::size_t all = 0;
+  std::array<std::size_t, longest_number + 1> with_digits{};
 
   void add(const Number& number) {
     if (number.digits == 0 || !std::isnormal(number.parts[0])) return;
@@ -166,9 +175,16 @@ struct DigitCount {
     if (place < finest_place) std::tie(finest_place, fewest_there, there) = std::tuple(place, number.digits, 0);
     if (place == finest_place) fewest_there = std::min(fewest_there, number.digits), ++there;
     most = std::max(most, number.digits);
+    ++with_digits.at(number.digits);
     ++all;
   }
-  [[nodiscard]] Digits result() const { return {most, 2 * there > all ? fewest_there : most}; }
+  [[nodiscard]] Digits result() const {
+    // A few numbers in full, such as a pasted start, do not speak for the rest. The shortest text may lack one
+    // digit.
+    int usual = most;
+    for (std::size_t longer = 0; usual > 0 && 10 * (longer += with_digits.at(usual)) < all;) --usual;
+    return {most, std::min(2 * there > all ? fewest_there : most, usual + 1)};
+  }
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "sgdref/verify/envelope.hpp"
 
 #include "sgdref/base/error.hpp"
+#include "sgdref/linalg/factor.hpp"
 #include "sgdref/sgd/run.hpp"
 #include "sgdref/verify/fit.hpp"
 #include "sgdref/verify/mistakes.hpp"
@@ -54,7 +55,8 @@ std::unique_ptr<Path> centre_path(const Program& p) {
 // Nothing for a mistake that a Path cannot run.
 std::optional<double> worst_ratio_of(Program wrong, const Log& log, const std::vector<Matrix<Quad>>& rows,
                                      const std::vector<double>& envelope) {
-  if (!wrong.retracts || wrong.free_signs || wrong.grassmann || wrong.dropped.count != 0) return {};
+  if (!wrong.retracts || !wrong.projects_noise || wrong.free_signs || wrong.grassmann || wrong.dropped.count != 0)
+    return {};
   wrong.inputs.step_size = [eta = wrong.inputs.step_size, scale = wrong.step_scale](std::uint64_t t) {
     return scale * eta(t);
   };
@@ -72,6 +74,27 @@ std::optional<double> worst_ratio_of(Program wrong, const Log& log, const std::v
   return worst;
 }
 
+// The least relative error of the step size, to a factor √2, that takes a run well outside the envelope.
+std::optional<double> smallest_step_error(const Program& right, const Log& log,
+                                          const std::vector<Matrix<Quad>>& rows,
+                                          const std::vector<double>& envelope) {
+  const auto shows = [&](int k) {
+    Program wrong = right;
+    for (const double sign : {1, -1}) {
+      wrong.step_scale = 1 + sign * std::exp2(-0.5 * k);
+      if (worst_ratio_of(wrong, log, rows, envelope) <= 2) return false;
+    }
+    return true;
+  };
+  int shown = 0;
+  if (!shows(shown)) return {};
+  for (int hidden = 105; hidden - shown > 1;) {
+    const int middle = (shown + hidden) / 2;
+    (shows(middle) ? shown : hidden) = middle;
+  }
+  return std::exp2(-0.5 * shown);
+}
+
 // Tries the known mistakes on the first rows: those that the log follows, or that stay inside the envelope.
 void try_mistakes(const Program& right, const Log& log, const std::vector<Matrix<Quad>>& rows,
                   const std::vector<double>& envelope, Verdict& verdict) {
@@ -84,10 +107,7 @@ void try_mistakes(const Program& right, const Log& log, const std::vector<Matrix
         std::none_of(verdict.diagnosis.begin(), verdict.diagnosis.end(), [&](auto& d) { return d.id == id; })) {
       verdict.diagnosis.push_back(mistake.diagnosis);
     }
-    if (!failed && (!ratio || *ratio <= 2) &&
-        std::find(verdict.blind_to.begin(), verdict.blind_to.end(), id) == verdict.blind_to.end()) {
-      verdict.blind_to.push_back(id);
-    }
+    if (!failed && (!ratio || *ratio <= 2)) verdict.admit(id);
   }
   if (!failed) verdict.blind_to.insert(verdict.blind_to.end(), {"norm-epsilon", "lower-precision"});
 }
@@ -98,11 +118,20 @@ Verdict judge_by_envelope(Program right, Log log, const Progress& progress) {
   const std::string& name = log.values.name();
   if (log.holds == Log::Holds::overlaps && right.inputs.theta.size() == 0)
     refuse("{}: holds overlaps, which need the folder's theta.npy", name);
+  if (log.holds == Log::Holds::overlaps && right.radius_sqrt_n)
+    refuse("{}: holds overlaps, and --radius is for states; give m for unit x and θ, and leave it out", name);
   const bool start_known = right.inputs.start.size() != 0;
   if (!start_known) {
     if (log.holds == Log::Holds::overlaps || log.step_of(0) != 0)
       refuse("{}: has no state at step 0, so the folder needs x.npy for the start", name);
     right.inputs.start = approx(logged_row(right, log, 0));
+  } else if (log.step_of(0) == 0) {
+    // The program may have normalised a start that was saved in a narrower format.
+    const auto off = [&](const Matrix<double>& X) {
+      return apart(as_logged(right, log, {X, {}}), logged_row(right, log, 0));
+    };
+    if (const Matrix<double> unit = polar_factor(right.inputs.start); off(unit) < off(right.inputs.start) / 8)
+      right.inputs.start = unit;
   }
 
   const auto centre = centre_path(right);
@@ -180,6 +209,8 @@ Verdict judge_by_envelope(Program right, Log log, const Progress& progress) {
     verdict.reason = "the log is within the envelope, but a run that never moved would be too";
   } else {
     verdict.outcome = Verdict::Outcome::pass;
+    verdict.smallest_step_error = smallest_step_error(right, log, rows, envelopes);
+    if (!verdict.smallest_step_error) verdict.admit("step-scale");
     verdict.reason =
         fmt::format("all {} rows are within the envelope (worst ratio {:.2g})", row, verdict.worst_ratio);
   }

@@ -70,6 +70,9 @@ class GeneralJudge final : public JudgeIn<V> {
     eta.error += program_.step_slack * eta.mass;
     if (takes_norm_of_update()) note_terms(eta, U_);
     to_update(c_.model.manifold, c_.update.gradient, without_dropped(x_, dropped.from_projection), eta, U_);
+    if (const double gamma = this->error_of_identity(); gamma > 0)
+      U_.assign([gamma](const T& Ui, const T& xi) { return T(Ui.value, Ui.error + gamma * xi.mass, Ui.mass); }, U_,
+                x_);
     if (!program_.projects_noise) U_ = U_ + normal_noise(t, eta);
     if (program_.grassmann) U_ = U_ - x_ * inner(x_, U_);
     U_ = without_dropped(std::move(U_), !dropped.from_norm);

@@ -38,7 +38,7 @@ class IndexJudge final : public JudgeIn<V> {
   static Linear<double> rough(const Linear<V>& f) { return {math::approx(f.on_x), math::approx(f.on_a)}; }
 
   // a·x over the first n coordinates.
-  T product(const State& x, std::size_t n, double a_error) const {
+  Sum<T> product(const State& x, std::size_t n, double a_error) const {
     const double* a = sample_.arrays[0].data();
     const V unit = this->to_unit();
     const double mass = math::approx(unit) * sum_of_products<double>(
@@ -46,7 +46,7 @@ class IndexJudge final : public JudgeIn<V> {
                                                  [&x](std::size_t i) { return std::abs(x.x[i]); });
     const V total = unit * sum_of_products<V>(
                                n, [a](std::size_t i) { return V(a[i]); }, this->entries(x));
-    return Sum<T>{total, a_error * mass + (a_error > 0 ? program_.c.N() * roundoff.tiny : 0), mass}.result(n);
+    return Sum<T>{total, a_error * mass + (a_error > 0 ? program_.c.N() * roundoff.tiny : 0), mass};
   }
 
   void form_step(std::uint64_t t, const State& x) {
@@ -58,22 +58,29 @@ class IndexJudge final : public JudgeIn<V> {
                           sum_of_products<double>(N, error_of, [](std::size_t) { return 1.0; }) > 0;
     const double a_error = rounds_a ? roundoff.u : 0;
 
-    const T s = product(x, N - (dropped.from_gradient ? dropped.count : 0), a_error);
+    const std::size_t in_gradient = N - (dropped.from_gradient ? dropped.count : 0);
+    const std::size_t in_projection = N - (dropped.from_projection ? dropped.count : 0);
+    const Sum<T> terms = product(x, in_gradient, a_error);
+    const T s = terms.result(in_gradient);
     g_ = program_.c.model.slope.template in<T>()(s, T(sample_.label));
-    g_.error += spare_roundings * roundoff.u * g_.mass + program_.step_slack * g_.size();
+    g_.error += spare_roundings * roundoff.u * g_.mass;
+    // In (aaᵀ)x each G_j has a sum of its own, with further products, so g's error is not shared.
+    const double unshared = affine_ ? 2 * g_.error : 0;
+    g_.error += program_.step_slack * g_.size();
     // (G·x)/g is s again. Each G_i has passed through the projector's sum, which at most doubles the error.
-    T c = dropped.from_projection == dropped.from_gradient
-              ? s
-              : product(x, N - (dropped.from_projection ? dropped.count : 0), a_error);
+    T c = in_projection == in_gradient ? s : product(x, in_projection, a_error).result(in_projection);
     c.error *= 2;
 
     const T eta = this->step_size(t);
     const T g(g_.value, 0, g_.mass + g_.error);
+    const double identity = affine_ ? this->error_of_identity() : 0;
     const auto coordinate = [&](const V& xi, double ai) {
       const T x_i(xi, 0, math::approx(xi));
       const T a_i = this->through_projector()(T(V(ai), ai * a_error + roundoff.tiny, ai));
       const T D = -eta * (program_.c.update.gradient == Gradient::euclidean ? a_i : a_i - c * x_i);
-      return std::pair(D, x_i + g * D);
+      T z = x_i + g * D;
+      z.error += eta.mass * unshared * (ai + terms.mass * x_i.mass) + identity * x_i.mass;
+      return std::pair(D, z);
     };
     const auto [D_x, z_x] = coordinate(this->to_unit(), 0);
     const auto [D_a, z_a] = coordinate(V(0.0), 1);
@@ -178,6 +185,7 @@ class IndexJudge final : public JudgeIn<V> {
     return finding;
   }
 
+  bool affine_ = this->gradient_is_affine();
   Sample sample_;
   T g_;
   Linear<V> D_;

@@ -65,6 +65,24 @@ class JudgeIn : public Judge {
     };
   }
 
+  // Where G is affine in x, a program may form its matrix, such as aaᵀ, and multiply x by that.
+  [[nodiscard]] bool gradient_is_affine() const {
+    const Model& model = program_.c.model;
+    if (!model.slope) {
+      return !model.tensors.empty() &&
+             std::all_of(model.tensors.begin(), model.tensors.end(), [](const auto& Y) { return Y.order <= 2; });
+    }
+    const auto g = [&](double s) { return model.slope.template in<double>()(s, 1.0); };
+    const double rise = g(0.75) - g(-1.25);
+    return std::abs(g(2.75) - g(0.75) - rise) + std::abs(g(-1.25) - g(-3.25) - rise) < 1e-12 * std::abs(rise);
+  }
+
+  // Without the projection the whole step is then a matrix, (I + 2ηaaᵀ)x, and x_i too passes through a sum.
+  [[nodiscard]] double error_of_identity() const {
+    const bool is_matrix = program_.c.update.gradient == Gradient::euclidean && gradient_is_affine();
+    return is_matrix ? roundoff.gamma(program_.c.N()) : 0;
+  }
+
   Program program_;
 
  private:

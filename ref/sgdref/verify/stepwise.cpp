@@ -129,12 +129,12 @@ void weigh_pass(const Program& right, Transitions& transitions, const Tally& tal
     verdict.reason =
         "no step breaks its bound, but a run that never moved would pass too; take a larger step, or a wider "
         "precision";
-    if (std::find(verdict.blind_to.begin(), verdict.blind_to.end(), "frozen") == verdict.blind_to.end())
-      verdict.blind_to.emplace_back("frozen");
+    verdict.admit("frozen");
     return;
   }
   std::erase(verdict.blind_to, "frozen");
   verdict.smallest_step_error = smallest_step_error(right, probes);
+  if (!verdict.smallest_step_error) verdict.admit("step-scale");
   verdict.outcome = Verdict::Outcome::pass;
   verdict.reason =
       fmt::format("{} within the rounding bound (worst ratio {:.2g})",

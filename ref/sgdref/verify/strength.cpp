@@ -22,6 +22,30 @@ Format next_narrower(const Format& format) {
   return {format.digits > 11 ? 11 : std::max(format.digits - 3, 2), 8};
 }
 
+std::optional<double> smallest_error_at(const Program& right, const Transition& step) {
+  const auto shows = [&](double error) {
+    Program wrong = right;
+    for (const double sign : {1, -1}) {
+      wrong.step_scale = 1 + sign * error;
+      if (!caught_at(right, wrong, right.precision.storage, step)) return false;
+    }
+    return true;
+  };
+  // A double cannot tell a smaller factor from 1.
+  constexpr double least = 0x1p-52;
+  const double guess = try_check(right, step.t, step.x, step.y).resolution;
+  double shown = guess < 1 ? std::max(guess, least) : 1;
+  while (!shows(shown)) {
+    if (shown == 1) return {};
+    shown = std::min(2 * shown, 1.0);
+  }
+  while (shown / 2 >= least && shows(shown / 2)) shown /= 2;
+  for (const double factor : {1.42, 1.19, 1.09}) {
+    if (shown / factor >= least && shows(shown / factor)) shown /= factor;
+  }
+  return shown;
+}
+
 }  // namespace
 
 bool catches_frozen(const Program& right, const Probes& probes) {
@@ -49,28 +73,11 @@ std::vector<std::string> blind_spots(const Program& right, const Probes& probes,
 }
 
 std::optional<double> smallest_step_error(const Program& right, const Probes& probes) {
-  const Transition& step = probes(0, right.c);
-  const auto shows = [&](double error) {
-    Program wrong = right;
-    for (const double sign : {1, -1}) {
-      wrong.step_scale = 1 + sign * error;
-      if (!caught_at(right, wrong, right.precision.storage, step)) return false;
-    }
-    return true;
-  };
-  // A double cannot tell a smaller factor from 1.
-  constexpr double least = 0x1p-52;
-  const double guess = try_check(right, step.t, step.x, step.y).resolution;
-  double shown = guess < 1 ? std::max(guess, least) : 1;
-  while (!shows(shown)) {
-    if (shown == 1) return {};
-    shown = std::min(2 * shown, 1.0);
+  // The first probe has the finest bound, but a very long step turns no further for being longer.
+  for (std::size_t k = 0; k < probes.size(); ++k) {
+    if (const auto error = smallest_error_at(right, probes(k, right.c))) return error;
   }
-  while (shown / 2 >= least && shows(shown / 2)) shown /= 2;
-  for (const double factor : {1.42, 1.19, 1.09}) {
-    if (shown / factor >= least && shows(shown / factor)) shown /= factor;
-  }
-  return shown;
+  return {};
 }
 
 }  // namespace sgdref

@@ -29,6 +29,10 @@ std::string_view Verdict::word() const {
   return passed() ? "pass" : outcome == Outcome::fail ? "fail" : "undecided";
 }
 
+void Verdict::admit(const std::string& id) {
+  if (std::find(blind_to.begin(), blind_to.end(), id) == blind_to.end()) blind_to.push_back(id);
+}
+
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding) {
   verdict.outcome = Verdict::Outcome::fail;
   verdict.first_bad_step = t;

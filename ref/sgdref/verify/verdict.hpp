@@ -34,6 +34,7 @@ struct Verdict {
   std::vector<Diagnosis> diagnosis;                      // likeliest first
   std::vector<std::pair<std::uint64_t, double>> ratios;  // at each step, on request
 
+  void admit(const std::string& id);  // adds it to blind_to, once
   [[nodiscard]] bool passed() const { return outcome == Outcome::pass; }
   [[nodiscard]] std::string_view word() const;
   [[nodiscard]] int exit_status() const { return passed() ? 0 : outcome == Outcome::fail ? 1 : 3; }

@@ -42,20 +42,46 @@ Precision precision_of(const Log& log, const VerifyOptions& options) {
   return precision;
 }
 
-bool on_manifold(const Program& program, const Matrix<double>& X, bool radius_sqrt_n) {
+// A loose test, for a state that no judged step has made.
+Finding check_manifold(const Program& program, const Matrix<double>& X, bool radius_sqrt_n) {
   const double tolerance = limits::start_defect +
                            2 * static_cast<double>(X.columns()) * norm_tolerance(program.precision, program.c.N());
-  return norm(defect((radius_sqrt_n ? 1 / std::sqrt(program.c.N()) : 1.0) * X)) <= tolerance;
+  return {Finding::Test::norm, 0, norm(defect((radius_sqrt_n ? 1 / std::sqrt(program.c.N()) : 1.0) * X)),
+          tolerance};
 }
 
 // The finding against row 0, where it is a state at step 0.
 Finding judge_first_row(const Program& program, const Inputs& inputs, const State& row, const std::string& name) {
   if (inputs.start.size() != 0) return check_start(program, inputs.start, row);
   if (!all_finite(row.x)) return Judge::of(program)->check(1, row, row);
-  if (!on_manifold(program, row.x, false) && !on_manifold(program, row.x, true)) {
+  if (check_manifold(program, row.x, false).fails() && check_manifold(program, row.x, true).fails()) {
     refuse("{}: row 0: the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", name, norm(defect(row.x)));
   }
   return {};
+}
+
+// Spot checks judge x_next. Each x is a state of the run too: on the manifold, and the sequel of its neighbour.
+void judge_departures(const Program& right, Log log, const VerifyOptions& options, Verdict& verdict,
+                      const Progress& progress) {
+  const bool has_next = log.next.has_value();
+  log.next.reset();
+  if (has_next && Transitions(log).size() > 0) {
+    const Verdict chained = judge_steps(right, Transitions(log), true, options.ratios, options.threads, progress);
+    if (chained.outcome == Verdict::Outcome::fail) {
+      verdict = chained;
+      return;
+    }
+  }
+  State x;
+  for (std::uint64_t row = 0; repairs(right.c.update.retraction) && row < log.step.size(); ++row) {
+    if (log.step[row] == 0 || (row > 0 && log.step[row - 1] + 1 == log.step[row])) continue;
+    log.read(row, right.c, x);
+    const Finding finding = check_manifold(right, x.x, right.radius_sqrt_n);
+    if (!finding.fails()) continue;
+    verdict = {.evidence = verdict.evidence, .precision = right.precision, .manifold_distance = finding.error};
+    fail_at(verdict, right.c, log.step[row], finding);
+    return;
+  }
 }
 
 Verdict judge_log(const Problem& problem, Log log, const VerifyOptions& options, const Progress& progress) {
@@ -84,6 +110,7 @@ Verdict judge_log(const Problem& problem, Log log, const VerifyOptions& options,
   if (!start.fails()) first = {};
   const bool start_known = problem.inputs.start.size() != 0 && log.step_of(0) == 0;
   Verdict verdict = judge_steps(right, Transitions(log), start_known, options.ratios, options.threads, progress);
+  if (verdict.outcome == Verdict::Outcome::pass) judge_departures(right, log, options, verdict, progress);
   if (!start.fails()) return verdict;
 
   Verdict failed{.evidence = verdict.evidence, .precision = right.precision, .ratios = verdict.ratios};
