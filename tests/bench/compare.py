@@ -13,11 +13,12 @@ import peers
 
 BUILD = Path(sys.argv[1]).resolve()
 HE3 = Path(__file__).parents[2] / "data" / "cases" / "he3.json"
+ROUNDS = 30
 
 
-def best(work, count, repeat=5):
-    """Nanoseconds for each of `count` items: the least of several runs, after one that warms up."""
-    return min(timeit.repeat(work, number=1, repeat=repeat + 1)[1:]) / count * 1e9
+def time_each(work, count):
+    """Nanoseconds for each of `count` items."""
+    return timeit.timeit(work, number=1) / count * 1e9
 
 
 def command(*arguments, prefix=()):
@@ -27,12 +28,9 @@ def command(*arguments, prefix=()):
 
 
 def ours():
-    flags = ["--benchmark_format=json", "--benchmark_repetitions=5", "--benchmark_min_time=0.1"]
-    report = json.loads(
-        subprocess.check_output([BUILD / "bin" / "sgdref-bench", *flags], stderr=subprocess.DEVNULL)
-    )
-    runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
-    return {name: min(r["real_time"] for r in runs if r["name"] == name) for name in {r["name"] for r in runs}}
+    flags = ["--benchmark_format=json", "--benchmark_min_time=0.05"]
+    report = subprocess.check_output([BUILD / "bin" / "sgdref-bench", *flags], stderr=subprocess.DEVNULL)
+    return {run["name"]: run["real_time"] for run in json.loads(report)["benchmarks"]}
 
 
 def run_folder(folder, N, steps, *flags):
@@ -51,40 +49,48 @@ def show(nanoseconds):
     return f"{nanoseconds / unit:.3g} {name}"
 
 
-def speed(work, own):
+def measure(work):
+    """The least time of each job. All take turns, so that a busy spell of the machine does not fall on one side."""
     rng = np.random.default_rng(0)
     x, theta = np.linalg.qr(rng.standard_normal((1000, 2)))[0].T.copy()
     X, V = (np.linalg.qr(rng.standard_normal((64, 3)))[0] for _ in range(2))
     assert mpmath.libmp.BACKEND == "gmpy"
-    numba = best(lambda: peers.numba_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000)
     run_folder(work, 1000, 20_000, "--samples")
-    one, two = (best(lambda n=n: command("verify", work, work / "x.npy", "--threads", n), 20_000) for n in (1, 2))
     buffer = np.empty(16384)
-    normal = best(lambda: [rng.standard_normal(out=buffer) for _ in range(200)], 200 * 16384)
-    loop = best(lambda: peers.numpy_run(rng, x, theta, 20_000, 1e-6), 20_000)
-    quad = best(lambda: peers.mpmath_run(rng, x, theta, 10, 1e-6), 10)
-    chain = best(lambda: peers.numba_chain(rng, 1000, 16, 200_000, 1e-6), 16 * 200_000)
-    tensor = best(lambda: peers.numpy_tensor_run(rng, X, V, np.array([3.0, 2, 1]), 50, 1e-5), 50)
+    copy = ["sh", "-c", 'cp "$1/x.npy" "$2"', "copy"]
+    jobs = {
+        "numba": (lambda: peers.numba_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000),
+        "verify/1": (lambda: command("verify", work, work / "x.npy", "--threads=1"), 20_000),
+        "verify/2": (lambda: command("verify", work, work / "x.npy", "--threads=2"), 20_000),
+        "numpy/normal": (lambda: [rng.standard_normal(out=buffer) for _ in range(200)], 200 * 16384),
+        "numpy/loop": (lambda: peers.numpy_run(rng, x, theta, 20_000, 1e-6), 20_000),
+        "mpmath": (lambda: peers.mpmath_run(rng, x, theta, 10, 1e-6), 10),
+        "numba/chain": (lambda: peers.numba_chain(rng, 1000, 16, 200_000, 1e-6), 16 * 200_000),
+        "numpy/tensor": (lambda: peers.numpy_tensor_run(rng, X, V, np.array([3.0, 2, 1]), 50, 1e-5), 50),
+        "catalogue": (lambda: command("catalogue", "judge", "--threads=1", "--", *copy), 1),
+    }
+    rounds = [ours() | {name: time_each(*job) for name, job in jobs.items()} for _ in range(ROUNDS)]
+    return {name: min(times[name] for times in rounds) for name in rounds[0]}
+
+
+def speed(times):
     rows = [
-        ("a step of `run`, He₃, N = 1000, double", own["steps/double/1000"], "numba, fastmath", numba, 2),
-        ("the same in float", own["steps/float/1000"], "our double", own["steps/double/1000"], 1),
-        ("a normal variate", own["normal"], "NumPy", normal, 6),
-        ("a step of `verify`, files read", one, "the NumPy loop", loop, 1),
-        ("the same on two cores", two, "one core", one, 1.7),
-        ("a step of `run` in quad", own["steps/quad/1000"], "mpmath, gmpy2", quad, 40),
-        ("a step of an overlap chain", own["chain/1000"], "numba, fastmath", chain, 4),
-        ("a dense tensor step, p = 3, N = 64, r = 3", own["steps/tensor/64"], "NumPy, BLAS", tensor, 3),
+        ("a step of `run`, He₃, N = 1000, double", "steps/double/1000", "numba, fastmath", "numba", 2),
+        ("the same in float", "steps/float/1000", "our double", "steps/double/1000", 1),
+        ("a normal variate", "normal", "NumPy", "numpy/normal", 6),
+        ("a step of `verify`, files read", "verify/1", "the NumPy loop", "numpy/loop", 1),
+        ("the same on two cores", "verify/2", "one core", "verify/1", 1.7),
+        ("a step of `run` in quad", "steps/quad/1000", "mpmath, gmpy2", "mpmath", 40),
+        ("a step of an overlap chain", "chain/1000", "numba, fastmath", "numba/chain", 4),
+        ("a dense tensor step, p = 3, N = 64, r = 3", "steps/tensor/64", "NumPy, BLAS", "numpy/tensor", 3),
     ]
     print("| work | sgdref | peer | its time | ratio | target |\n|---|---|---|---|---|---|")
-    for name, time, peer, theirs, target in rows:
+    for name, job, peer, peer_job, target in rows:
+        time, theirs = times[job], times[peer_job]
         print(f"| {name} | {show(time)} | {peer} | {show(theirs)} | {theirs / time:.2f} | {target} |")
-    copy = ["sh", "-c", 'cp "$1/x.npy" "$2"', "copy"]
-    print(
-        "\nThe whole catalogue:",
-        show(best(lambda: command("catalogue", "judge", "--threads=1", "--", *copy), 1, 2)),
-    )
-    print("A Philox word:", show(own["words"]))
-    print("A chain's step at N = 10², 10⁶, 10⁹:", ", ".join(show(own[f"chain/{10**k}"]) for k in (2, 6, 9)))
+    print("\nThe whole catalogue:", show(times["catalogue"]))
+    print("A Philox word:", show(times["words"]))
+    print("A chain's step at N = 10², 10⁶, 10⁹:", ", ".join(show(times[f"chain/{10**k}"]) for k in (2, 6, 9)))
 
 
 def growth(work, own):
@@ -104,7 +110,7 @@ def growth(work, own):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        times = ours()
-        speed(Path(scratch) / "run", times)
+        times = measure(Path(scratch) / "run")
+        speed(times)
         if "--speed" not in sys.argv:
             growth(Path(scratch) / "run", times)
