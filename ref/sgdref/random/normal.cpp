@@ -119,23 +119,27 @@ double tabled_variate(const Cubic* table, std::uint32_t w) {
 }
 
 #ifdef __x86_64__
+constexpr std::size_t block = 256;
+
+// The address that piece 0 would have.
+std::int64_t origin(const Cubic* table) {
+  return static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(table) - first_piece * sizeof(Cubic));
+}
+
 // The same, four words at a time. Returns the number done.
-[[gnu::target("avx2,fma")]] std::size_t tabled_in_lanes(const Cubic* table, std::span<const std::uint32_t> words,
+[[gnu::target("avx2,fma")]] std::size_t tabled_in_fours(const Cubic* table, std::span<const std::uint32_t> words,
                                                         double* out) {
-  constexpr std::size_t block = 256;
   const std::size_t count = std::min(block, words.size() / 4 * 4);
   std::array<std::uint8_t, block / 4> settled;  // four flags in each
   settled.fill(0x0f);
   alignas(32) std::array<double, block> offsets;
   alignas(32) std::array<const double*, block> pieces;
-  const __m256i origin = _mm256_set1_epi64x(
-      static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(table) - first_piece * sizeof(Cubic)));
   for (std::size_t i = 0; i < count; i += 4) {
     const __m128i w = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&words[i]));
     const __m256d v = _mm256_cvtepi32_pd(w ^ _mm_srai_epi32(w, 31)) + 0.5;
     const __m256i piece = _mm256_srli_epi64(_mm256_castpd_si256(v), offset_bits);
     _mm256_store_pd(&offsets[i], v - _mm256_castsi256_pd(_mm256_slli_epi64(piece, offset_bits)));
-    _mm256_store_si256(reinterpret_cast<__m256i*>(&pieces[i]), origin + _mm256_slli_epi64(piece, 5));
+    _mm256_store_si256(reinterpret_cast<__m256i*>(&pieces[i]), origin(table) + _mm256_slli_epi64(piece, 5));
   }
   for (std::size_t i = 0; i < count; i += 4) {
     // Loading halves and unpacking them transposes the four cubics; a gather is slower.
@@ -167,6 +171,56 @@ double tabled_variate(const Cubic* table, std::uint32_t w) {
   }
   return count;
 }
+
+// And eight at a time; with a full mask, since g++ 12 warns of the unmasked forms.
+[[gnu::target("avx512f,avx512dq")]] std::size_t tabled_in_eights(const Cubic* table,
+                                                                 std::span<const std::uint32_t> words,
+                                                                 double* out) {
+  const std::size_t count = std::min(block, words.size() / 8 * 8);
+  std::array<std::uint8_t, block / 8> unsettled{};
+  alignas(64) std::array<double, block> offsets;
+  alignas(64) std::array<const double*, block> pieces;
+  for (std::size_t i = 0; i < count; i += 8) {
+    const __m256i w = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&words[i]));
+    const __m512d v = _mm512_maskz_cvtepi32_pd(0xff, w ^ _mm256_srai_epi32(w, 31)) + 0.5;
+    const __m512i piece = _mm512_castpd_si512(v) >> offset_bits;
+    _mm512_store_pd(&offsets[i], v - _mm512_castsi512_pd(piece << offset_bits));
+    _mm512_store_si512(&pieces[i], origin(table) + (piece << 5));
+  }
+  for (std::size_t i = 0; i < count; i += 8) {
+    __m512d pairs[4];  // of cubics 0 and 2, 1 and 3, 4 and 6, 5 and 7
+    for (std::size_t k = 0; k < 4; ++k) {
+      const double* const* c = &pieces[i + k / 2 * 4 + k % 2];
+      pairs[k] =
+          _mm512_mask_broadcast_f64x4(_mm512_castpd256_pd512(_mm256_load_pd(c[0])), 0xf0, _mm256_load_pd(c[2]));
+    }
+    const __m512d even_front = _mm512_maskz_unpacklo_pd(0xff, pairs[0], pairs[1]);
+    const __m512d even_back = _mm512_maskz_unpacklo_pd(0xff, pairs[2], pairs[3]);
+    const __m512d odd_front = _mm512_maskz_unpackhi_pd(0xff, pairs[0], pairs[1]);
+    const __m512d odd_back = _mm512_maskz_unpackhi_pd(0xff, pairs[2], pairs[3]);
+    const __m512d t = _mm512_load_pd(&offsets[i]);
+    __m512d z = _mm512_maskz_shuffle_f64x2(0xff, odd_front, odd_back, 0xdd);
+    z = _mm512_fmadd_pd(z, t, _mm512_maskz_shuffle_f64x2(0xff, even_front, even_back, 0xdd));
+    z = _mm512_fmadd_pd(z, t, _mm512_maskz_shuffle_f64x2(0xff, odd_front, odd_back, 0x88));
+    z = _mm512_fmadd_pd(z, t, _mm512_maskz_shuffle_f64x2(0xff, even_front, even_back, 0x88));
+    const __m512i below = (_mm512_castpd_si512(z - cubic_error) + 0x10000000) & ~0x1fffffffLL;
+    const __m512i above = (_mm512_castpd_si512(z + cubic_error) + 0x10000000) & ~0x1fffffffLL;
+    const __m512i sign =
+        ~_mm512_maskz_cvtepi32_epi64(0xff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&words[i]))) &
+        INT64_MIN;
+    _mm512_storeu_si512(out + i, below | sign);
+    unsettled[i / 8] = _mm512_cmpneq_epi64_mask(below, above);
+  }
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t masks = 0;
+    std::memcpy(&masks, &unsettled[first / 8], sizeof masks);
+    for (; masks != 0; masks &= masks - 1) {
+      const std::size_t i = first + std::countr_zero(masks);
+      out[i] = careful_variate(words[i]);
+    }
+  }
+  return count;
+}
 #endif
 
 }  // namespace
@@ -175,8 +229,10 @@ void normal_variates(std::span<const std::uint32_t> words, double* out) {
   const Cubic* table = cubics();
   std::size_t done = 0;
 #ifdef __x86_64__
+  while (done + 8 <= words.size() && simd::width() == simd::Width::avx512)
+    done += tabled_in_eights(table, words.subspan(done), out + done);
   while (done + 4 <= words.size() && simd::width() != simd::Width::baseline)
-    done += simd::vectorised([&] { return tabled_in_lanes(table, words.subspan(done), out + done); });
+    done += tabled_in_fours(table, words.subspan(done), out + done);
 #endif
   for (; done < words.size(); ++done) out[done] = tabled_variate(table, words[done]);
 }

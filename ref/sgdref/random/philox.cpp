@@ -1,5 +1,5 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The tests hold it to the authors' Random123, which itself is
-// not used here because its rounds take one counter at a time, and sixteen at once are several times as fast.
+// not used here because its rounds take one counter at a time, and many at once are several times as fast.
 #include "sgdref/random/philox.hpp"
 
 #include <algorithm>
@@ -36,44 +36,74 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
 }
 
 #ifdef __x86_64__
-// The same rounds on sixteen counters, each word in the low half of a 64-bit lane. Compilers do not find the one
-// instruction that multiplies those halves.
-[[gnu::target("avx2")]] void philox_in_lanes(const Address& address, std::uint64_t block,
-                                             std::span<std::uint32_t> words) {
-  using Four = __m256i;
-  const Four zero{};
-  Four keys[philox_rounds][2];
-  for (std::uint32_t round = 0; round < philox_rounds; ++round) {
-    keys[round][0] = zero + (low_word(address.seed) + round * key_step_0);
-    keys[round][1] = zero + (high_word(address.seed) + round * key_step_1);
+// Each word sits in the low half of a 64-bit lane. Compilers do not find the instructions that multiply those
+// halves and that interleave two vectors. Vectors go by reference, as the caller is written for no one width.
+struct FourLanes {
+  using Vector = __m256i;
+  using Unsigned [[gnu::vector_size(32)]] = std::uint64_t;
+  static constexpr Vector order{0, 2, 1, 3};  // of the counters; interleaving undoes it
+  [[gnu::target("avx2")]] static void fill(Vector& w, std::uint32_t n) { w = Vector{} + n; }
+  [[gnu::target("avx2")]] static void multiply(Vector& w, std::uint64_t m) {
+    w = _mm256_mul_epu32(w, Vector{} + m);
   }
-  std::array<std::uint32_t, 64> spare;
+  [[gnu::target("avx2")]] static void interleave(const Vector& a, const Vector& b, std::uint32_t* out) {
+    _mm256_storeu_si256(reinterpret_cast<Vector*>(out), _mm256_unpacklo_epi64(a, b));
+    _mm256_storeu_si256(reinterpret_cast<Vector*>(out) + 1, _mm256_unpackhi_epi64(a, b));
+  }
+};
+// With a full mask, since g++ 12 warns of the unmasked forms.
+struct EightLanes {
+  using Vector = __m512i;
+  using Unsigned [[gnu::vector_size(64)]] = std::uint64_t;
+  static constexpr Vector order{0, 4, 1, 5, 2, 6, 3, 7};
+  [[gnu::target("avx512f")]] static void fill(Vector& w, std::uint32_t n) { w = Vector{} + n; }
+  [[gnu::target("avx512f")]] static void multiply(Vector& w, std::uint64_t m) {
+    w = _mm512_maskz_mul_epu32(0xff, w, Vector{} + m);
+  }
+  [[gnu::target("avx512f")]] static void interleave(const Vector& a, const Vector& b, std::uint32_t* out) {
+    _mm512_storeu_si512(out, _mm512_maskz_unpacklo_epi64(0xff, a, b));
+    _mm512_storeu_si512(out + 16, _mm512_maskz_unpackhi_epi64(0xff, a, b));
+  }
+};
+
+// The same rounds on four vectors of counters at once.
+template <class Lanes>
+void philox_in_lanes(const Address& address, std::uint64_t block, std::span<std::uint32_t> words) {
+  constexpr std::size_t lanes = sizeof(typename Lanes::Vector) / 8;
+  using Vector = typename Lanes::Vector;
+  using Unsigned = typename Lanes::Unsigned;
+  Vector keys[philox_rounds][2];
+  for (std::uint32_t round = 0; round < philox_rounds; ++round) {
+    Lanes::fill(keys[round][0], low_word(address.seed) + round * key_step_0);
+    Lanes::fill(keys[round][1], high_word(address.seed) + round * key_step_1);
+  }
+  std::array<std::uint32_t, 16 * lanes> spare;
   for (std::size_t done = 0; done < words.size(); done += spare.size()) {
     const bool whole = done + spare.size() <= words.size();
-    Four c[4][4];
+    Vector c[4][4];
     for (std::size_t k = 0; k < 4; ++k) {
-      c[k][0] = Four{0, 2, 1, 3} + low_word(block + done / 4 + 4 * k);  // the order that unpacking undoes
-      c[k][1] = zero + static_cast<std::uint32_t>(address.stream);
-      c[k][2] = zero + low_word(address.row);
-      c[k][3] = zero + high_word(address.row);
+      Lanes::fill(c[k][0], low_word(block + done / 4 + lanes * k));
+      c[k][0] += Lanes::order;
+      Lanes::fill(c[k][1], static_cast<std::uint32_t>(address.stream));
+      Lanes::fill(c[k][2], low_word(address.row));
+      Lanes::fill(c[k][3], high_word(address.row));
     }
 #pragma GCC unroll 10
     for (const auto& key : keys) {
       for (auto& w : c) {
-        const Four p0 = _mm256_mul_epu32(w[0], zero + multiplier_0);
-        const Four p1 = _mm256_mul_epu32(w[2], zero + multiplier_1);
-        w[0] = _mm256_srli_epi64(p1, 32) ^ (w[1] ^ key[0]);
-        w[2] = _mm256_srli_epi64(p0, 32) ^ (w[3] ^ key[1]);
+        Vector p0 = w[0];
+        Vector p1 = w[2];
+        Lanes::multiply(p0, multiplier_0);
+        Lanes::multiply(p1, multiplier_1);
+        w[0] = Vector(Unsigned(p1) >> 32) ^ (w[1] ^ key[0]);
+        w[2] = Vector(Unsigned(p0) >> 32) ^ (w[3] ^ key[1]);
         w[1] = p1;
         w[3] = p0;
       }
     }
     for (std::size_t k = 0; k < 4; ++k) {
-      const Four front = _mm256_blend_epi32(c[k][0], _mm256_slli_epi64(c[k][1], 32), 0xaa);
-      const Four back = _mm256_blend_epi32(c[k][2], _mm256_slli_epi64(c[k][3], 32), 0xaa);
-      auto* out = reinterpret_cast<Four*>((whole ? &words[done] : spare.data()) + 16 * k);
-      _mm256_storeu_si256(out, _mm256_unpacklo_epi64(front, back));
-      _mm256_storeu_si256(out + 1, _mm256_unpackhi_epi64(front, back));
+      Lanes::interleave((c[k][0] & 0xffffffff) | c[k][1] << 32, (c[k][2] & 0xffffffff) | c[k][3] << 32,
+                        (whole ? &words[done] : spare.data()) + 4 * lanes * k);
     }
     if (!whole) std::copy_n(spare.data(), words.size() - done, &words[done]);
   }
@@ -84,8 +114,10 @@ std::array<std::uint32_t, 4> philox_block(const Address& address, std::uint64_t 
 
 void random_words(const Address& address, std::uint64_t first, std::span<std::uint32_t> words) {
 #ifdef __x86_64__
+  if (words.size() > 64 && simd::width() == simd::Width::avx512)
+    return simd::with_avx512([&] { philox_in_lanes<EightLanes>(address, first / 4, words); });
   if (words.size() >= 16 && simd::width() != simd::Width::baseline)
-    return simd::vectorised([&] { philox_in_lanes(address, first / 4, words); });
+    return simd::with_avx2([&] { philox_in_lanes<FourLanes>(address, first / 4, words); });
 #endif
   for (std::size_t done = 0; done < words.size(); done += 4) {
     std::copy_n(philox_block(address, (first + done) / 4).data(), std::min<std::size_t>(4, words.size() - done),
