@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "sgdref/base/parallel.hpp"
+#include "sgdref/base/simd.hpp"
 #include "sgdref/random/normal.hpp"
 #include "sgdref/scalar/real.hpp"
 
@@ -56,6 +57,8 @@ int main(int argc, char** argv) {
         }
         seen += 2 * block;
       });
-  std::cout << seen << " words scanned, " << wrong << " wrong\n";
+  // The width in use, which is narrower than SGDREF_SIMD where the CPU lacks that one.
+  std::cout << sgdref::simd::name(sgdref::simd::width()) << ": " << seen << " words scanned, " << wrong
+            << " wrong\n";
   return wrong == 0 && seen > 0 ? 0 : 1;
 }
