@@ -95,6 +95,10 @@ Emulation::Emulation(const Precision& precision, std::uint64_t seed) : fast_math
   store = Rounder(flushed(precision.storage), seed);
   accumulate = Rounder(flushed(precision.accumulator), ~seed);
   if (precision.operands) cut = Rounder(*precision.operands, seed);
+  const Format& storage = precision.storage;
+  const Format wide{std::max(storage.digits, binary32.digits),
+                    std::max(storage.exponent_bits, binary32.exponent_bits)};
+  if (wide != storage.plain()) constants = Rounder(wide, seed);
 }
 
 // The hardware's tables are not published. These have the documented size of its errors, and not its bits.

@@ -122,7 +122,8 @@ class Rounder {
 struct Emulation {
   Rounder store;
   Rounder accumulate;
-  std::optional<Rounder> cut;  // the factors of a sum
+  std::optional<Rounder> cut;        // the factors of a sum
+  std::optional<Rounder> constants;  // where the storage has fewer digits or less range than float
   bool fast_math = false;
 
   Emulation() = default;
@@ -178,6 +179,14 @@ template <>
 struct Adapter<Emulated> {
   static double approx(Emulated s) { return s.value(); }
   static long digits() { return emulation.store.format().digits; }
+  // The result need not be a number of the storage. An operation takes it as it is, and rounds once.
+  template <class Formula>
+  static Emulated constant(const Formula& formula) {
+    if (!emulation.constants) return formula();
+    const Scoped<Rounder> wider(emulation.store, *emulation.constants);
+    const Scoped<bool> on_the_host(emulation.fast_math, false);
+    return formula();
+  }
   static Emulated apply(Function f, Emulated s) {
     if (emulation.fast_math) return Emulated(like_intrinsic(f, s.value()));
     if (f != Function::sqrt) return Emulated(Adapter<DoubleDouble>::apply(f, DoubleDouble(s.value())));

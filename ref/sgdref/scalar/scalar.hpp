@@ -14,7 +14,7 @@ enum class Function { sqrt, exp, log, log1p, tanh, erf, sin, cos, atan };
 //   approx(s)      a nearby double, for choosing among formulas that agree (a pivot, a count of iterations);
 //   apply(f, s)    an elementary function;
 //   digits()       the significand's bits;
-// and it may replace by_sign, min, sigmoid, softplus, sinc or widen below with a member of that name.
+// and it may replace constant, by_sign, min, sigmoid, softplus or sinc below with a member of that name.
 template <class S>
 struct Adapter;
 
@@ -80,6 +80,22 @@ template <Scalar S> S cos(const S& s) { return Adapter<S>::apply(Function::cos, 
 template <Scalar S> S atan(const S& s) { return Adapter<S>::apply(Function::atan, s); }
 template <Scalar S> S pi() { return S(4.0) * math::atan(S(1.0)); }
 // clang-format on
+
+// A number that programs hold apart from their arrays, as they do the step size; formula() computes it. It is never
+// held in a format narrower than float, however narrow the arrays are.
+template <Scalar S, std::invocable Formula>
+S constant(const Formula& formula) {
+  if constexpr (requires { Adapter<S>::constant(formula); }) {
+    return Adapter<S>::constant(formula);
+  } else {
+    return formula();
+  }
+}
+
+template <Scalar S>
+S constant(double value) {
+  return math::constant<S>([value] { return S(value); });
+}
 
 template <class S>
 S power(const S& s, int n) {

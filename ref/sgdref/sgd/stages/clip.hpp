@@ -19,7 +19,8 @@ struct Clip {
   template <Scalar S>
   void apply(Step<S>& step) const {
     if constexpr (is_tracked<S>) count_as_numbers(step.G, spare_roundings * roundoff.u);
-    step.G = S(S(limit) / math::max(S(limit), S(norm_of_computed(step.G) + S(epsilon)))) * step.G;
+    const S most = math::constant<S>(limit);
+    step.G = S(most / math::max(most, S(norm_of_computed(step.G) + math::constant<S>(epsilon)))) * step.G;
   }
 };
 

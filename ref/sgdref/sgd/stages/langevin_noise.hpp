@@ -18,7 +18,7 @@ struct LangevinNoise {
     if (step.eta == 0) return;  // a schedule may touch zero, and then there is neither drift nor noise
     Matrix<double> Xi;
     step.inputs.noise(step.t, Xi);
-    const S size = math::sqrt(S(S(2.0) / (S(beta) * S(std::abs(step.eta)))));
+    const S size = math::constant<S>([&] { return math::sqrt(S(S(2.0) / (S(beta) * S(std::abs(step.eta))))); });
     step.G.assign([size](const S& Gi, double xi) { return Gi - size * S(xi); }, step.G, Xi);
   }
 };

@@ -23,7 +23,7 @@ struct LookAhead {
 
   template <Scalar S>
   void apply(Step<S>& step) const {
-    const Matrix<S> shift = normalised ? at_length_rho(step.G) : S(rho) * step.G;
+    const Matrix<S> shift = normalised ? at_length_rho(step.G) : math::constant<S>(rho) * step.G;
     const Matrix<S> here = std::exchange(step.x, step.x + shift);
     gradient.apply(step);
     step.x = here;
@@ -40,7 +40,7 @@ struct LookAhead {
     S length = norm_of_computed(G);
     // The usual implementations add 10⁻¹² to the norm.
     if constexpr (is_tracked<S>) length.error += 1e-12;
-    Matrix<S> shift = (math::approx(length) == 0 ? S(0.0) : S(S(rho) / length)) * G;
+    Matrix<S> shift = (math::approx(length) == 0 ? S(0.0) : S(math::constant<S>(rho) / length)) * G;
     if constexpr (is_tracked<S>) {
       // Where rounding may be all there is to G, a program's shift can be any of length ρ.
       const bool lost = !(length.size() > 2 * length.error);

@@ -38,7 +38,8 @@ struct MeanGradient {
       of_sample(first + k);
       sum.add(G);
     }
-    G.assign([count = S(static_cast<double>(batch))](const S& total) { return total / count; }, sum.result());
+    const S count = math::constant<S>(static_cast<double>(batch));
+    G.assign([count](const S& total) { return total / count; }, sum.result());
   }
 };
 

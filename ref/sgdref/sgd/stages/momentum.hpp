@@ -49,11 +49,11 @@ struct Momentum {
     Matrix<S>& M = buffer.M;
     if (on_manifold && buffer.at.size() != 0) carry(step, buffer);
     if (on_manifold) buffer.at = step.x;
-    const auto blend = [mu = S(mu)](const S& Mi, const S& Gi) { return mu * Mi + Gi; };
+    const auto blend = [mu = math::constant<S>(mu)](const S& Mi, const S& Gi) { return mu * Mi + Gi; };
     if constexpr (is_tracked<S>) note_new_errors(blend, step.G, buffer);
     M = M.size() == 0 ? step.G : entrywise<S>(blend, M, step.G);
     step.G = nesterov ? entrywise<S>(blend, M, step.G) : M;
-    if (on_manifold && is_cayley(retraction)) buffer.U = S(-step.eta) * step.G;
+    if (on_manifold && is_cayley(retraction)) buffer.U = math::constant<S>(-step.eta) * step.G;
   }
 
  private:

@@ -65,7 +65,7 @@ struct Retract {
   template <Scalar S>
   void normalise_with_epsilon(Step<S>& step) const {
     const auto normalise = [this](Matrix<S>& z) {
-      z.assign([by = S(norm(z) + S(epsilon))](const S& zi) { return zi / by; }, z);
+      z.assign([by = S(norm(z) + math::constant<S>(epsilon))](const S& zi) { return zi / by; }, z);
     };
     step.x = step.x + step.U;
     space.on_constrained_rows([&](Matrix<S>& Z) { by_columns(normalise, Z); }, step.x);

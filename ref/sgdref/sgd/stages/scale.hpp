@@ -10,7 +10,8 @@ struct Scale {
 
   template <Scalar S>
   void apply(Step<S>& step) const {
-    step.U.assign([minus_eta = S(-S(step.eta))](const S& Gi) { return minus_eta * Gi; }, step.G);
+    const S minus_eta = -math::constant<S>(step.eta);
+    step.U.assign([minus_eta](const S& Gi) { return minus_eta * Gi; }, step.G);
   }
 };
 

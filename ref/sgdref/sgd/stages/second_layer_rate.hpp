@@ -20,8 +20,9 @@ struct SecondLayerRate {
   template <Scalar S>
   void apply(Step<S>& step) const {
     Matrix<S>& U = step.U;
+    const S c = math::constant<S>(rate);
     for (std::size_t j = 0; j < U.columns(); ++j) {
-      for (std::size_t i = U.rows() - step.model.free_rows.size(); i < U.rows(); ++i) U(i, j) = S(rate) * U(i, j);
+      for (std::size_t i = U.rows() - step.model.free_rows.size(); i < U.rows(); ++i) U(i, j) = c * U(i, j);
     }
   }
 };

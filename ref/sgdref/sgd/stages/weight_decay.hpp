@@ -17,7 +17,8 @@ struct WeightDecay {
 
   template <Scalar S>
   void apply(Step<S>& step) const {
-    step.G.assign([c = S(lambda)](const S& Gi, const S& xi) { return Gi + c * xi; }, step.G, step.x);
+    const S c = math::constant<S>(lambda);
+    step.G.assign([c](const S& Gi, const S& xi) { return Gi + c * xi; }, step.G, step.x);
   }
 };
 
