@@ -8,7 +8,6 @@ void add_catalogue_commands(Front& front) {
   struct Arguments {
     std::string folder, out, junit, precision, radius;
     std::vector<std::string> only;
-    std::uint64_t edition = 1;
     bool force = false;
     Examination examination;
 
@@ -17,7 +16,7 @@ void add_catalogue_commands(Front& front) {
       return {folder.empty()
                   ? fs::weakly_canonical(fs::canonical("/proc/self/exe").parent_path() / "../share/sgdref/golden")
                   : fs::path(folder),
-              only, edition};
+              only};
     }
   };
   const auto a = std::make_shared<Arguments>();
@@ -48,10 +47,6 @@ void add_catalogue_commands(Front& front) {
   judge.add_option("--precision", a->precision, "By default the type of what it writes");
   judge.add_option("--radius", a->radius, "The radius of its sphere")->check(CLI::IsMember({"1", "sqrt-n"}));
   add_rule_options(judge, a->examination.options);
-  judge.add_option("--edition", a->edition, "Also the cases of later editions, up to this one")
-      ->capture_default_str()
-      ->transform(decimal_count)
-      ->check(CLI::Range(1, 1000));
   judge.add_option("--timeout", a->examination.timeout, "Seconds for each case")->capture_default_str();
   judge.add_option("--junit", a->junit, "Also write JUnit XML")->type_name("FILE");
   judge.add_option("--threads", a->examination.options.threads, "Cases at a time; by default one for each core")

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ SGDREF = os.environ.get("SGDREF", str(ROOT / "build/bin/sgdref"))
 GOLDEN = ROOT / "data/golden"
 ENTRIES = json.loads((GOLDEN / "catalogue.json").read_text("utf-8"))
 ALL_CASES = {entry["name"]: entry["case"] for entry in ENTRIES}
-CASES = {entry["name"]: entry["case"] for entry in ENTRIES if "edition" not in entry}
+# The papers' models come first. Formulas, networks, the optimisers' options and aligned sizes follow them.
+CASES = dict(takewhile(lambda item: not item[0].startswith("formula-"), ALL_CASES.items()))
 STATUS = {"pass": 0, "fail": 1, "undecided": 3}
 
 

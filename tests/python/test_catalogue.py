@@ -7,9 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from cli import ALL_CASES, CASES, GOLDEN, refused, sgdref, succeed
+import sgdref as package
+from cli import ALL_CASES, GOLDEN, STATUS, refused, sgdref, succeed
 
 PROGRAM = [sys.executable, Path(__file__).with_name("numpy_sgd.py")]
+COPY_ALL = 'cp -r "$1" "$2"'
 THREE = ["index-n2", "index-n3", "pca"]
 
 
@@ -57,19 +59,45 @@ def test_generate_byte_for_byte(simd, tmp_path):
 
 
 def test_goldens_pass_as_candidates():
-    done = sgdref("catalogue", "judge", "--dir", GOLDEN, "--json", "--", "sh", "-c", 'cp "$1/x.npy" "$2"', "sh")
-    assert done.returncode == 0 and verdicts(done) == dict.fromkeys(CASES, "pass")
+    """A trained network's log has more arrays than x, so its whole folder is the candidate."""
+    done = sgdref("catalogue", "judge", "--dir", GOLDEN, "--json", "--", "sh", "-c", COPY_ALL, "sh")
+    assert done.returncode == 0 and verdicts(done) == dict.fromkeys(ALL_CASES, "pass")
 
 
-def test_a_later_edition_is_judged_on_request():
-    def judged(*options):
-        return list(
-            verdicts(sgdref("catalogue", "judge", "--dir", GOLDEN, "--json", *options, "--", "sh", "-c", "exit 77"))
-        )
+def test_every_case_that_matches_is_chosen():
+    names = [name for name in ALL_CASES if "o" in name]
+    done = sgdref("catalogue", "judge", "--dir", GOLDEN, "--json", "--only", "*o*", "--", "sh", "-c", "exit 77")
+    assert list(verdicts(done)) == [entry.name for entry in package.catalogue("*o*")] == names
+    assert len(package.catalogue()) == len(ALL_CASES)
 
-    assert judged("--edition", 2) == list(ALL_CASES)
-    assert judged("--only", "*o*") == [name for name in CASES if "o" in name]
-    assert judged("--only", "aligned-64") == ["aligned-64"]
+
+def test_a_key_of_the_users_own_hides_no_case(tmp_path):
+    entries = [{"name": name, "catches": "", "case": ALL_CASES[name]} for name in THREE]
+    entries[1]["edition"] = 2
+    (tmp_path / "catalogue.json").write_text(json.dumps(entries))
+    succeed("catalogue", "generate", "--dir", tmp_path, "--out", tmp_path / "own")
+    done = sgdref("catalogue", "judge", "--dir", tmp_path / "own", "--json", "--", "sh", "-c", COPY_ALL, "sh")
+    assert verdicts(done) == dict.fromkeys(THREE, "pass")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "verdict"),
+    [
+        ("x=x", "pass"),
+        ("x=x[:-1], step=t[:-1]", "undecided"),
+        ("x=x[t != 5], step=t[t != 5]", "undecided"),
+        ("x=x[[0, -1]], step=t[[0, -1]]", "undecided"),
+        ("x=x[[0, -2]], x_next=x[[1, -1]], step=t[[0, -2]]", "undecided"),
+        ("overlap=np.load(folder + '/overlap.npy')", "undecided"),
+    ],
+)
+def test_only_a_whole_log_passes(arrays, verdict):
+    program = (
+        "import sys, numpy as np; folder = sys.argv[1]; x = np.load(folder + '/x.npy'); t = np.arange(len(x))\n"
+        f"with open(sys.argv[2], 'wb') as out: np.savez(out, {arrays})"
+    )
+    done = sgdref("catalogue", "judge", "--only", "pca", "--json", "--", sys.executable, "-c", program)
+    assert verdicts(done) == {"pca": verdict} and done.returncode == STATUS[verdict]
 
 
 def test_numpy_program_in_a_table():

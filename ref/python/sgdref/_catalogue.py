@@ -27,7 +27,6 @@ class Entry:
     name: str
     catches: str
     case: dict[str, Any] = field(repr=False)
-    edition: int = field(default=1, repr=False)
 
     def __str__(self) -> str:
         return self.name
@@ -45,13 +44,7 @@ def _same(ours: object, given: object) -> bool:
     return ours == (given.lower().replace("_", "-").replace(" ", "-") if isinstance(given, str) else given)
 
 
-def _of_edition(entries: list[Entry], edition: int) -> list[Entry]:
-    """Those up to that edition, or else of the first that has any. So new cases never join an existing test."""
-    last = max(edition, min((entry.edition for entry in entries), default=1))
-    return [entry for entry in entries if entry.edition <= last]
-
-
-def catalogue(pattern: str = "*", *, edition: int = 1, **model: object) -> list[Entry]:
+def catalogue(pattern: str = "*", **model: object) -> list[Entry]:
     """The entries whose name fits the pattern and whose model has these fields, as in `catalogue(kind="glm")`."""
     entries = [Entry(**item) for item in json.loads((_FOLDER / "catalogue.json").read_text(encoding="utf-8"))]
     chosen = [
@@ -62,7 +55,7 @@ def catalogue(pattern: str = "*", *, edition: int = 1, **model: object) -> list[
     # An empty list would make a parametrised test vanish without a word.
     if not chosen:
         raise ValueError(f"no case of the catalogue fits {pattern!r} and {model}")
-    return _of_edition(chosen, edition)
+    return chosen
 
 
 def _applies(entry: Entry, model: Mapping[str, Any]) -> bool:
@@ -124,7 +117,6 @@ def assert_step(
     update: Mapping[str, Any] | None = None,
     dtype: object = np.float64,
     space: str | None = None,
-    edition: int = 1,
     precision: object = None,
     step_size: float | None = None,
 ) -> dict[str, Verdict]:
@@ -154,7 +146,7 @@ def assert_step(
         for name, case in _drawn_cases(model, settings).items():
             verdicts[name] = _drive(fn, _arrays_of(samples(case)), case, dtype, options)
     else:
-        for entry in _of_edition([e for e in catalogue(edition=1000) if _applies(e, model)], edition):
+        for entry in [e for e in catalogue() if _applies(e, model)]:
             if entry.case["steps"] >= update.get("batch", 1):
                 case = entry.case | {"model": entry.case["model"] | model if general else model} | settings
                 verdicts[entry.name] = _drive(fn, _arrays_of(entry), case, dtype, options)

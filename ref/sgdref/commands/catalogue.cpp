@@ -12,9 +12,7 @@
 namespace sgdref {
 namespace {
 
-constexpr std::uint64_t every_edition = std::numeric_limits<std::uint64_t>::max();
-
-// Each has a name, what it catches, its edition, and its case.
+// Each has a name, what it catches, its case and its folder.
 Json catalogue_entries(const Catalogue& catalogue) {
   const fs::path file = catalogue.folder / "catalogue.json";
   const Json index = read_json(file);
@@ -25,25 +23,16 @@ Json catalogue_entries(const Catalogue& catalogue) {
       entry["name"].refuse("takes lower-case letters, digits and '-'");
     all.push_back({{"name", name},
                    {"catches", entry["catches"].text()},
-                   {"edition", entry.has("edition") ? entry["edition"].integer(1, 1000) : 1},
                    {"case", entry["case"].json()},
                    {"folder", (catalogue.folder / name).string()}});
   }
   std::vector<bool> chosen(all.size());
   for (const std::string& pattern : catalogue.only.empty() ? std::vector<std::string>{"*"} : catalogue.only) {
-    const auto matches = [&](const Json& entry) {
-      return fnmatch(pattern.c_str(), entry["name"].get<std::string>().c_str(), 0) == 0;
-    };
-    std::uint64_t earliest = every_edition;
-    for (const Json& entry : all) {
-      if (matches(entry)) earliest = std::min(earliest, entry["edition"].get<std::uint64_t>());
-    }
-    if (earliest == every_edition)
-      refuse("--only {:.60}: matches no case; `sgdref catalogue list` shows the names", pattern);
+    bool found = false;
     for (std::size_t k = 0; k < all.size(); ++k) {
-      if (matches(all[k]) && all[k]["edition"].get<std::uint64_t>() <= std::max(earliest, catalogue.edition))
-        chosen[k] = true;
+      if (fnmatch(pattern.c_str(), all[k]["name"].get<std::string>().c_str(), 0) == 0) found = chosen[k] = true;
     }
+    if (!found) refuse("--only {:.60}: matches no case; `sgdref catalogue list` shows the names", pattern);
   }
   Json entries = Json::array();
   for (std::size_t k = 0; k < all.size(); ++k) {
@@ -61,6 +50,16 @@ std::string last_words(const fs::path& log) {
   std::replace_if(
       text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   return text.empty() ? "" : ": " + text;
+}
+
+// A case catches its mistake only if each of its steps is judged, from the program's own state before it.
+void require_every_step(Verdict& verdict, const Case& c) {
+  if (!verdict.passed() || (verdict.evidence == Verdict::Evidence::every_step && verdict.steps_judged == c.steps))
+    return;
+  verdict.outcome = Verdict::Outcome::undecided;
+  verdict.reason =
+      fmt::format("the program must write the state after each of the case's {} steps, and it wrote only {}",
+                  c.steps, verdict.read);
 }
 
 Json examine(const Json& entry, const Examination& examination, const Progress& progress) {
@@ -84,6 +83,7 @@ Json examine(const Json& entry, const Examination& examination, const Progress& 
       // Without its suffix the file is read by its content, which may be text or an archive.
       fs::rename(scratch / "x.npy", scratch / "output");
       verdict = verify_saved(problem, open_saved(scratch / "output", problem.c), {examination.options}, progress);
+      require_every_step(verdict, problem.c);
     } catch (const InputError& cause) {
       verdict.reason = cause.what();
     }
@@ -141,19 +141,18 @@ std::string advice(const std::vector<Json>& cases) {
 }  // namespace
 
 Result list_catalogue(const Catalogue& catalogue) {
-  const Json entries = catalogue_entries({catalogue.folder, catalogue.only, every_edition});
-  Grid table{{{"name", "edition", "N", "steps", "catches"}}};
+  const Json entries = catalogue_entries(catalogue);
+  Grid table{{{"name", "N", "steps", "catches"}}};
   for (const Json& entry : entries) {
     const Case c = parse_case(entry["case"], entry["name"]);
-    table.rows.push_back({entry["name"], entry["edition"].dump(), std::to_string(c.dimension),
-                          std::to_string(c.steps), entry["catches"]});
+    table.rows.push_back({entry["name"], std::to_string(c.dimension), std::to_string(c.steps), entry["catches"]});
   }
   return {{{"cases", entries}}, table.text()};
 }
 
 Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bool replace,
                           const Progress& progress) {
-  const Json entries = catalogue_entries({catalogue.folder, {}, every_edition});
+  const Json entries = catalogue_entries({catalogue.folder});
   NewFolder out(target, replace, [](const fs::path& entry) {
     return fs::exists(entry.parent_path() / "catalogue.json") &&
            (fs::is_directory(entry) ? std::all_of(fs::directory_iterator(entry), {}, belongs_to_run_folder)

@@ -8,8 +8,6 @@ namespace sgdref {
 struct Catalogue {
   fs::path folder;                // holds catalogue.json, and one run folder for each entry
   std::vector<std::string> only;  // shell patterns for the names; empty for all
-  // Cases are added in editions, and a judged program meets a later one only if it asks, or names no earlier case.
-  std::uint64_t edition = 1;
 };
 
 Result list_catalogue(const Catalogue& catalogue);

@@ -1,4 +1,4 @@
-"""The catalogue's cases of edition 2, against the ports."""
+"""The catalogue's formulas, networks, optimisers' options and aligned sizes, against the ports."""
 
 import numpy as np
 import pytest
