@@ -14,17 +14,48 @@
 namespace sgdref {
 namespace {
 
+// The fewest letters to add, drop, change, or swap with the next.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
+  std::vector d(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  std::iota(d[0].begin(), d[0].end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    d[i][0] = i;
     for (std::size_t j = 1; j <= b.size(); ++j) {
-      diagonal =
-          std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+      d[i][j] = std::min({d[i - 1][j] + 1, d[i][j - 1] + 1, d[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        d[i][j] = std::min(d[i][j], d[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return d.back().back();
+}
+
+std::string digits_of(std::string name) {
+  std::erase_if(name, [](char c) { return c < '0' || c > '9'; });
+  return name;
+}
+
+// Without hyphens, doubled letters or a plural's s.
+std::string stem_of(std::string name) {
+  std::erase(name, '-');
+  name.erase(std::unique(name.begin(), name.end()), name.end());
+  if (name.size() > 3 && name.back() == 's') name.pop_back();
+  return name;
+}
+
+// Whether `given` is a slip of the hand for `known`, and not the name of something else. Names in this field are
+// made from one another by another number (fp8, fp16), by an affix (atanh, tanh), or if they are short by any one
+// letter (selu, relu). So none of those is taken for a slip.
+bool is_slip_for(const std::string& given, const std::string& known) {
+  if (digits_of(given) != digits_of(known)) return false;
+  if (stem_of(given) == stem_of(known)) return true;
+  const std::size_t slips = edit_distance(given, known);
+  const auto has_affix = [](const std::string& name, const std::string& root) {
+    return name.starts_with(root) || name.ends_with(root);
+  };
+  if (has_affix(given, known) || (has_affix(known, given) && slips > 1)) return false;
+  const std::size_t letters = std::min(given.size(), known.size()) - digits_of(known).size();
+  if (letters < 5) return slips == 1 && letters > 2 && std::ranges::is_permutation(given, known);
+  return slips <= (letters < 9 ? 1 : 2);
 }
 
 }  // namespace
@@ -37,12 +68,11 @@ std::string plain_name(std::string_view given) {
 
 std::string suggest(std::string_view given, const Names& known) {
   const std::string name = plain_name(given.substr(0, 64));
-  const auto nearest = std::min_element(known.begin(), known.end(), [&](auto a, auto b) {
-    return edit_distance(name, plain_name(a)) < edit_distance(name, plain_name(b));
-  });
-  if (2 * edit_distance(name, plain_name(*nearest)) > std::max(name.size(), nearest->size()))
-    return fmt::format("known: {}", fmt::join(known, ", "));
-  return fmt::format("did you mean '{}'? (known: {})", *nearest, fmt::join(known, ", "));
+  Names meant;
+  std::ranges::copy_if(known, std::back_inserter(meant),
+                       [&](auto one) { return is_slip_for(name, plain_name(one)); });
+  if (meant.size() != 1) return fmt::format("known: {}", fmt::join(known, ", "));
+  return fmt::format("did you mean '{}'? (known: {})", meant[0], fmt::join(known, ", "));
 }
 
 Field::Field(const Json& value, std::string file, std::string path)

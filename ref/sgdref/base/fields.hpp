@@ -14,7 +14,7 @@ namespace sgdref {
 using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string_view>;
 
-// The known names, after "did you mean …" if one of them is near.
+// The known names, after "did you mean …" if the given one is a mistyping of just one of them.
 std::string suggest(std::string_view given, const Names& known);
 
 // Lower case, with '_' and ' ' as '-': the form in which names are compared.
