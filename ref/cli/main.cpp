@@ -3,20 +3,41 @@
 #include <chrono>
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "front.hpp"
+#include "sgdref/base/cleanup.hpp"
 #include "sgdref/base/error.hpp"
 
 namespace {
 
-volatile std::sig_atomic_t stop_signal = 0;
+// One thread does nothing but wait for a signal, so it does not matter what the others are busy with. It clears
+// away what is unfinished, and the process then dies of that signal. Call this before any other thread starts.
+void stop_on_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(number, SIG_DFL) == SIG_IGN && number == SIGHUP) {
+      std::signal(number, SIG_IGN);  // as nohup asks
+    } else {
+      sigaddset(&signals, number);
+    }
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals] {
+    int number = 0;
+    sigwait(&signals, &number);
+    sgdref::abandon_work();
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    std::raise(number);
+    std::_Exit(128 + number);  // the first process of a container survives its own signal
+  }).detach();
+}
 
-struct Stopped {};
-
-// A signal ends the command by an exception, so that no half-written folder is left. A second one ends it at once.
-void on_signal(int number) {
-  stop_signal = number;
-  std::signal(number, SIG_DFL);
+// Work that is being abandoned fails for want of its files. This then waits for the end, and reports nothing.
+void complain(const char* message) {
+  sgdref::uninterrupted().unlock();
+  std::cerr << "sgdref: " << message << '\n';
 }
 
 class ProgressLine {
@@ -29,7 +50,6 @@ class ProgressLine {
   }
 
   void operator()(double share) {
-    if (stop_signal != 0) throw Stopped{};
     if (std::isnan(share) || !terminal_ || std::chrono::steady_clock::now() < next_) return;
     next_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
     shown_ = true;
@@ -68,7 +88,6 @@ int run_front(int argc, char** argv) {
   const sgdref::Result result = [&] {
     ProgressLine line;
     front.progress = std::ref(line);
-    const auto stoppable = sgdref::polling(front.progress);
     return front.action();
   }();
   if (!result.warning.empty()) std::cerr << "sgdref: " << result.warning << '\n';
@@ -80,16 +99,13 @@ int run_front(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::signal(SIGINT, on_signal);
-  std::signal(SIGTERM, on_signal);
   try {
+    stop_on_signals();
     return run_front(argc, argv);
-  } catch (const Stopped&) {
-    std::raise(stop_signal);
   } catch (const std::bad_alloc&) {
-    std::cerr << "sgdref: there is not enough memory for this case\n";
+    complain("there is not enough memory for this case");
   } catch (const std::exception& problem) {
-    std::cerr << "sgdref: " << problem.what() << '\n';
+    complain(problem.what());
   }
   return 2;
 }

@@ -74,7 +74,7 @@ void add_verify(Front& front) {
         SavedArrays saved = open_saved(a->candidate, files.c, {a->column, request.law});
         if (!a->tail.empty()) saved.arrays.insert_or_assign("x_tail", open_npy(a->tail));
         const Verdict verdict = verify_files(files, saved, request, front.progress);
-        if (!a->report.empty()) write_file(a->report, verdict_page(page_content(verdict, files.c)));
+        if (!a->report.empty()) write_page(a->report, page_content(verdict, files.c));
         return verdict_result(verdict, files.c);
       });
   sub.add_option("DIR", a->folder, "A run folder, or a case file for the inputs of its seed")->required();

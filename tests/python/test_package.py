@@ -25,7 +25,7 @@ def oja(x, a, eta):
 def test_the_documented_example_passes():
     example = cli.ROOT / "tests/examples/test_my_sgd.py"
     done = subprocess.run([sys.executable, "-m", "pytest", "-q", example], capture_output=True, text=True)
-    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "6 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("name", ["index-he3", "tensor-tensor", "dynamics-langevin"])

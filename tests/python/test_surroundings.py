@@ -26,9 +26,12 @@ def test_a_lone_task_of_a_slurm_step_says_why_it_did_a_part(tmp_path):
     assert json.loads(rest.stdout)["complete"]
 
 
-@pytest.mark.parametrize("tasks", [(0, 2, 4), (7, 1, 30), (3, 4, 5)])
-def test_a_slurm_array_given_as_a_list_does_every_run(tasks, tmp_path):
-    array = {"COUNT": 3, "MIN": min(tasks), "MAX": max(tasks), "STEP": 1}
+@pytest.mark.parametrize(
+    ("tasks", "stride"),
+    [((0, 2, 4), 1), ((7, 1, 30), 1), ((3, 4, 5), 1), ((1, 4, 7), 3), ((1, 2, 7), 3), ((2, 3, 4), 2)],
+)
+def test_a_slurm_array_of_any_shape_does_every_run(tasks, stride, tmp_path):
+    array = {"COUNT": 3, "MIN": min(tasks), "MAX": max(tasks), "STEP": stride}
     env = {f"SLURM_ARRAY_TASK_{key}": str(value) for key, value in array.items()} | {"SLURM_ARRAY_JOB_ID": "11"}
     answers = [json.loads(sweep(tmp_path, "--json", SLURM_ARRAY_TASK_ID=str(k), **env).stdout) for k in tasks]
     assert [answer["finished_runs"] for answer in answers] == [3, 6, 9]

@@ -97,6 +97,8 @@ Json examine(const Json& entry, const Examination& examination, const Progress& 
   return json;
 }
 
+constexpr const char* junit_ending = "</testsuite>\n</testsuites>\n";
+
 std::string junit_xml(const Json& cases, const Json& counts) {
   const int failures = counts["fail"].get<int>() + counts["undecided"].get<int>();
   std::string xml = fmt::format(
@@ -117,7 +119,34 @@ std::string junit_xml(const Json& cases, const Json& counts) {
     }
     xml += "</testcase>\n";
   }
-  return xml + "</testsuite>\n</testsuites>\n";
+  return sealed(xml + junit_ending);
+}
+
+bool is_own_junit(const fs::path& file) {
+  return is_own_markup(file, "<testsuites>\n<testsuite name=\"sgdref\" tests=\"", junit_ending);
+}
+
+// An earlier catalogue is ours where its index and its folders agree. `source` is the index that is to be copied.
+bool belongs_to_catalogue(const fs::path& entry, const fs::path& source) {
+  const fs::path folder = entry.parent_path();
+  const fs::path index = folder / "catalogue.json";
+  if (entry == index && has_just_text(index, read_file(source, limits::json_bytes))) return true;
+  if (entry != index && !(fs::is_directory(entry) && !fs::is_empty(entry) &&
+                          std::all_of(fs::directory_iterator(entry), {}, belongs_to_run_folder)))
+    return false;
+  // Whoever generates a catalogue in its own place has edited the index, and wants the folders to follow.
+  if (fs::equivalent(folder, fs::absolute(source).parent_path())) return true;
+  try {
+    const Json entries = catalogue_entries({folder});
+    const auto is_there = [&](const Json& one) {
+      return json_as_written(folder / one["name"].get<std::string>() / "case.json") == one["case"];
+    };
+    const auto is_this = [&](const Json& one) { return one["name"] == entry.filename().string() && is_there(one); };
+    return entry == index ? std::all_of(entries.begin(), entries.end(), is_there)
+                          : std::any_of(entries.begin(), entries.end(), is_this);
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 // One message for each first diagnosis, the commonest first: a mistake can pass for another in a single case.
@@ -153,17 +182,21 @@ Result list_catalogue(const Catalogue& catalogue) {
 Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bool replace,
                           const Progress& progress) {
   const Json entries = catalogue_entries({catalogue.folder});
-  NewFolder out(target, replace, [](const fs::path& entry) {
-    return fs::exists(entry.parent_path() / "catalogue.json") &&
-           (fs::is_directory(entry) ? std::all_of(fs::directory_iterator(entry), {}, belongs_to_run_folder)
-                                    : entry.filename() == "catalogue.json");
-  });
+  const fs::path source = catalogue.folder / "catalogue.json";
+  const std::string index = read_file(source, limits::json_bytes);
+  NewFolder out(
+      target, replace, [&](const fs::path& entry) { return belongs_to_catalogue(entry, source); },
+      "catalogue.json");
   const auto generate = [&](std::size_t k, std::size_t /*thread*/, const Progress& own) {
     const std::string name = entries[k]["name"];
     golden_command(make_problem(parse_case(entries[k]["case"], name), {}), Proof::interval, {out / name}, own);
+    // The index vouches for the case.
+    Json manifest = read_json(out / name / "manifest.json");
+    manifest.erase("case_checksum");
+    write_file(out / name / "manifest.json", json_text(manifest));
   };
   parallel_for(entries.size(), 0, generate, progress);
-  write_file(out / "catalogue.json", read_file(catalogue.folder / "catalogue.json", limits::json_bytes));
+  write_file(out / "catalogue.json", index);
   out.commit();
   return {{{"cases", entries.size()}},
           fmt::format("wrote {} proved goldens in {}\n", entries.size(), target.string())};
@@ -172,8 +205,7 @@ Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bo
 Result judge_program(const Catalogue& catalogue, const Examination& examination, const Progress& progress) {
   if (examination.program.empty()) refuse("name the program to judge, after --");
   if (!(examination.timeout > 0)) refuse("--timeout: must be positive");
-  if (const auto& junit = examination.junit; junit && !fs::is_directory(fs::absolute(*junit).parent_path()))
-    refuse("{}: its folder does not exist", junit->string());
+  if (examination.junit) require_replaceable(*examination.junit, is_own_junit);
   const Json entries = catalogue_entries(catalogue);
   std::vector<Json> cases(entries.size());
   Examination each = examination;
@@ -196,7 +228,7 @@ Result judge_program(const Catalogue& catalogue, const Examination& examination,
   }
   // A skipped case is not a passed one.
   const int status = counts["fail"] != 0 ? 1 : counts["pass"] == cases.size() ? 0 : 3;
-  if (examination.junit) write_file(*examination.junit, junit_xml(cases, counts));
+  if (examination.junit) replace_own(*examination.junit, junit_xml(cases, counts), is_own_junit);
   return {{{"verdict", status == 0   ? "pass"
                        : status == 1 ? "fail"
                                      : "undecided"},

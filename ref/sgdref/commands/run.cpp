@@ -4,6 +4,7 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/commands/commands.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/study/hitting.hpp"
 #include "sgdref/study/overlap_plot.hpp"
 #include "sgdref/study/report.hpp"
 #include "sgdref/theory/spikes.hpp"
@@ -20,26 +21,32 @@ class Recording {
     if (inputs.theta.size() == 0 && problem.c.model.teacher_rank > 0)
       refuse("{}: a run on these samples needs theta.npy", problem.c.name);
     if (output.folder)
-      sink_ = &folder_.emplace(*output.folder, output.replace, recorded_bytes(problem.c, true, samples));
+      sink_ = &folder_.emplace(problem.c, *output.folder, output.replace, recorded_bytes(problem.c, true, samples));
     if (sink_ != nullptr) record_ = record_states(problem.c, inputs, *sink_);
   }
 
   bool operator()(std::uint64_t t, const State& state) {
-    if (t == 0) steps = {}, overlaps_seen = {};
+    if (t == 0) steps = {}, overlaps_seen = {}, cosines_seen = {};
     if (record_) record_(t, state);
     if (t == 0 || t == problem_.c.steps ||
         static_cast<double>(t) >= steps.back() + static_cast<double>(problem_.c.steps) / 400) {
       steps.push_back(static_cast<double>(t));
       overlaps_seen.push_back(overlaps(problem_.inputs.theta, state));
+      cosines_seen.push_back(cosines(problem_.inputs.theta, state.x));
     }
     return true;
   }
 
   [[nodiscard]] ArraySink* sink() const { return sink_; }
+  // Free weights have a large θᵀx as soon as they are long, wherever they point.
+  [[nodiscard]] const std::vector<Matrix<double>>& shown() const {
+    return problem_.c.space().constrained() ? overlaps_seen : cosines_seen;
+  }
   std::optional<FolderWriter>& folder() { return folder_; }
 
   std::vector<double> steps;
   std::vector<Matrix<double>> overlaps_seen;
+  std::vector<Matrix<double>> cosines_seen;
 
  private:
   const Problem& problem_;
@@ -49,26 +56,29 @@ class Recording {
 };
 
 Result run_summary(const Case& c, const Recording& recording, const std::string& how) {
-  const Matrix<double>& M = recording.overlaps_seen.back();
+  const Matrix<double>& M = recording.shown().back();
+  const bool free = !c.space().constrained();
   Result result{{{"steps", c.steps},
                  {"dimension", c.dimension},
                  {"step_size", c.step_size},
                  {"start_overlap", matrix_json(recording.overlaps_seen[0], c.model)},
-                 {"overlap", matrix_json(M, c.model)}},
+                 {"overlap", matrix_json(recording.overlaps_seen.back(), c.model)}},
                 fmt::format("{}, N = {}: {} steps of η = {:.6g}, {}\n", c.model.kind, c.dimension, c.steps,
                             c.step_size, how)};
+  if (free) result.json["cosine"] = matrix_json(M, c.model);
+  const char* as = free ? ", as the cosine" : "";
   if (!c.model.has_columns) {
     result.text +=
-        fmt::format("overlap: {:.6g} at the start, {:.6g} at the end\n", recording.overlaps_seen[0][0], M[0]);
+        fmt::format("overlap{}: {:.6g} at the start, {:.6g} at the end\n", as, recording.shown()[0][0], M[0]);
     return result;
   }
   if (M.size() == 0) return result;
-  result.text +=
-      fmt::format("overlaps at the end (rows are {}):\n", c.model.labelled ? "the teacher's neurons" : "spikes");
+  result.text += fmt::format("overlaps at the end{} (rows are {}):\n", as,
+                             c.model.labelled ? "the teacher's neurons" : "spikes");
   for (std::size_t i = 0; i < M.rows(); ++i)
     result.text += fmt::format("  {:9.5f}\n", fmt::join(rows_of(M, i, 1), " "));
   if (c.model.labelled) return result;
-  const Recovery found = recovery(M);
+  const Recovery found = recovery(recording.cosines_seen.back());
   result.json["recovery"] = found.word();
   result.json["recovered_directions"] = found.directions;
   result.text += fmt::format("recovery: {} ({} of {} directions at {} or more)", found.word(), found.directions,
@@ -101,12 +111,12 @@ Result run_command(const Problem& problem, const Precision& precision, const Out
     result.text += "by the exact shortcut: this run shares the law of the dense tensor's, not its path\n";
   if (recording.sink() != nullptr) record_inputs(c, problem.inputs, samples, *recording.sink(), progress);
   if (auto& folder = recording.folder()) {
-    Report page("sgdref run", result.text.substr(0, result.text.find('\n')));
-    if (c.model.teacher_rank > 0) page.plot(overlap_plot(c, recording.steps, recording.overlaps_seen));
+    Report page(run_page_title, result.text.substr(0, result.text.find('\n')));
+    if (c.model.teacher_rank > 0) page.plot(overlap_plot(c, recording.steps, recording.shown()));
     page.verbatim(result.text + "\n" + json_text(*c.json));
     write_file(folder->path_of("report.html"), page.html());
     result.warning = page.problem();
-    folder->commit(c, {{"kind", "run"}, {"precision", precision.name()}, {"proof", nullptr}});
+    folder->commit({{"kind", "run"}, {"precision", precision.name()}, {"proof", nullptr}});
     result.text += fmt::format("wrote {}\n", output.folder->string());
   }
   return result;
@@ -133,7 +143,7 @@ Result golden_command(const Problem& problem, std::optional<Proof> proof, const 
                            settled.bits - 64, settled.bits);
   if (recording.sink() != nullptr) record_inputs(c, problem.inputs, true, *recording.sink(), progress);
   if (auto& folder = recording.folder()) {
-    folder->commit(c, facts);
+    folder->commit(facts);
     result.text += fmt::format("wrote {}\n", output.folder->string());
   }
   return result;

@@ -13,12 +13,15 @@ namespace {
 
 Result write_study(const StudySummary& summary, const StudyStore& store, const fs::path& folder) {
   const Report page = study_page(summary);
-  const Json json = study_json(summary);
-  store.write("results.csv", each_trial(summary).csv());
-  store.write("report.html", page.html());
-  store.write("study.json", json_text(json));
-  const std::string resumed =
+  const Json json = store.write_results(study_json(summary), each_trial(summary).csv(), page.html());
+  std::string resumed =
       store.resumed() == 0 ? "" : fmt::format("went on from {} finished trials\n", store.resumed());
+  if (store.outdated() > 0) {
+    resumed += fmt::format(
+        "left out {} trials of an earlier sgdref, whose narrow runs rounded the step size to their format; those "
+        "needed were done again\n",
+        store.outdated());
+  }
   return {json,
           fmt::format("{}\n\n{}\n{}\n{}wrote results.csv and report.html in {}\n", answer(summary),
                       outcome_table(summary).text(), path_table(summary).text(), resumed, folder.string()),
@@ -38,6 +41,7 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
                  parse_precision);
   if (request.search_accumulator == binary128) refuse("--accumulate: quad does not mix with another format");
   const StudyOptions& options = request.options;
+  check_options(options);
   StudyStore store(folder, {{"format", 1}, {"case", *c.json}, {"runs", options.runs}, {"until", options.until}},
                    replace);
   const auto phase = [&](double from, double to) -> Progress {

@@ -7,7 +7,7 @@
 namespace sgdref {
 
 // Does the shard's runs that the folder lacks. Whichever process finds the sweep complete writes the results.
-Result sweep_command(const Sweep& sweep, const fs::path& folder, const std::optional<Shard>& asked = {},
+Result sweep_command(const Sweep& request, const fs::path& folder, const std::optional<Shard>& asked = {},
                      std::size_t threads = 0, const Progress& progress = {});
 
 }  // namespace sgdref

@@ -41,25 +41,30 @@ int lock_folder(const fs::path& folder) {
 
 }  // namespace
 
-AsideFolder::AsideFolder(const fs::path& path, const std::string& name) : path_(aside_of(path)) {
+void remove_folder(const fs::path& folder) {
   std::error_code problem;
-  for (const fs::path& entry : fs::directory_iterator(path.parent_path(), problem)) {
+  for (int tries = 0; tries < 100 && fs::exists(folder, problem); ++tries) fs::remove_all(folder, problem);
+}
+
+ScratchFolder::ScratchFolder() {
+  const fs::path stem = fs::temp_directory_path() / "sgdref";
+  std::error_code problem;
+  for (const fs::path& entry : fs::directory_iterator(stem.parent_path(), problem)) {
     // An empty one may have been made this moment, and not be locked yet.
     const int lock =
-        is_aside_of(entry, path) && !fs::is_empty(entry, problem) && !problem ? lock_folder(entry) : -1;
+        is_aside_of(entry, stem) && !fs::is_empty(entry, problem) && !problem ? lock_folder(entry) : -1;
     if (lock < 0) continue;
     fs::remove_all(entry, problem);
     close(lock);
   }
+  path_ = aside_of(stem);
+  const auto whole = uninterrupted();
   fs::create_directories(path_, problem);
-  if (problem) refuse("{}: cannot be created: {}", name, problem.message());
-  lock_ = lock_folder(path_);
-}
-
-AsideFolder::~AsideFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-  close(lock_);
+  if (problem) refuse("the temporary folder: cannot be created: {}", problem.message());
+  removal_.emplace([this, lock = lock_folder(path_)] {
+    remove_folder(path_);
+    close(lock);
+  });
 }
 
 File::File(const fs::path& path) : name_(path.string()) {
@@ -104,18 +109,21 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return content;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+void write_file(const fs::path& path, std::string_view content, const std::function<bool()>& may_replace) {
+  const auto whole = uninterrupted();
   const fs::path aside = aside_of(path);
+  const Cleanup removal([&] { unlink(aside.c_str()); });
   std::ofstream out(aside, std::ios::binary);
   out << content;
   out.close();
-  if (!out) {
-    const std::string cause = std::strerror(errno);
-    std::error_code ignored;
-    fs::remove(aside, ignored);
-    refuse("{}: cannot be written: {}", path.string(), cause);
-  }
-  fs::rename(aside, path);
+  if (!out) refuse("{}: cannot be written: {}", path.string(), std::strerror(errno));
+  // Unlike a rename, a link never takes the place of a file, and that holds on a network's file system too.
+  if (may_replace && link(aside.c_str(), path.c_str()) == 0) return;
+  if (!may_replace || !fs::exists(fs::symlink_status(path)) || may_replace()) fs::rename(aside, path);
+}
+
+std::string checksum_of_text(std::string_view text) {
+  return fmt::format("{:08x}", libdeflate_crc32(0, text.data(), text.size()));
 }
 
 std::string checksum(const fs::path& path) {
@@ -161,56 +169,5 @@ Json parse_json(std::string_view text, const std::string& name) {
 Json read_json(const fs::path& path) { return parse_json(read_file(path, limits::json_bytes), path.string()); }
 
 std::string json_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-NewFolder::NewFolder(const fs::path& target, bool replace, const std::function<bool(const fs::path&)>& ours)
-    : replace_(replace) {
-  if (target.empty()) refuse("--out: the name is empty");
-  target_ = fs::weakly_canonical(fs::absolute(target));
-  if (!target_.has_filename()) target_ = target_.parent_path();
-  std::error_code absent;
-  in_place_ = fs::equivalent(target_, fs::current_path(), absent);
-  const fs::path beside = in_place_ ? target_ / "sgdref" : target_;
-  if (fs::exists(target_)) {
-    if (!fs::is_directory(target_)) refuse("{}: exists and is not a folder", target.string());
-    bool has_results = false;
-    for (const fs::path& entry : fs::directory_iterator(target_)) {
-      if (in_place_ && is_aside_of(entry, beside)) continue;
-      if (!ours(entry))
-        refuse("{}: exists, and holds {}, which is not a result of this command; choose another folder",
-               target.string(), entry.filename().string());
-      has_results = true;
-    }
-    if (has_results && !replace)
-      refuse("{}: holds results already; choose another folder, or replace them with --force", target.string());
-  }
-  aside_.emplace(beside, target.string());
-}
-
-void NewFolder::require_space(double bytes) const {
-  const double room =
-      std::min(limits::array_bytes, static_cast<double>(fs::space(aside_.value().path()).available));
-  if (bytes > room) {
-    refuse(
-        "{}: the folder would need {:.4g} GiB, and there is room for {:.4g}; take fewer steps or raise "
-        "record_every",
-        target_.string(), bytes * 0x1p-30, room * 0x1p-30);
-  }
-}
-
-void NewFolder::commit() {
-  const fs::path& aside = aside_.value().path();
-  const AsideFolder old(in_place_ ? target_ / "sgdref" : target_, target_.string());
-  if (!in_place_) {
-    if (replace_ && fs::exists(target_)) fs::rename(target_, old / "results");
-    return fs::rename(aside, target_);
-  }
-  const auto move_entries = [&](const fs::path& from, const fs::path& to) {
-    for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(from), {})) {
-      if (!is_aside_of(entry, target_ / "sgdref")) fs::rename(entry, to / entry.filename());
-    }
-  };
-  if (replace_) move_entries(target_, old.path());
-  move_entries(aside, target_);
-}
 
 }  // namespace sgdref

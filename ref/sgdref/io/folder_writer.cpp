@@ -13,6 +13,23 @@ void append_by_rows(ArraySink& sink, const std::string& name, const Matrix<doubl
   sink.append(name, {T.data(), T.size()});
 }
 
+bool is_run_manifest(const Json& manifest) {
+  const Json kind = manifest.value("kind", Json());
+  return (kind == "run" || kind == "golden") && manifest.contains("format") &&
+         manifest.value("checksums", Json()).is_object();
+}
+
+// Users edit a folder's case.json to declare their convention. If it is the very case that is run, it can stay.
+bool declares_case(const fs::path& entry, const Json& json) {
+  if (entry.filename() != "case.json" || !is_run_manifest(json_as_written(entry.parent_path() / "manifest.json")))
+    return false;
+  try {
+    return read_json(entry) == json;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Shape state_shape(const Case& c, std::optional<std::uint64_t> rows) {
@@ -110,17 +127,23 @@ double recorded_bytes(const Case& c, bool states, bool samples) {
 }
 
 bool belongs_to_run_folder(const fs::path& entry) {
-  const fs::path file = entry.parent_path() / "manifest.json";
-  if (!fs::is_regular_file(file)) return false;
-  const Json manifest = Json::parse(read_file(file, limits::json_bytes), nullptr, false);
+  const Json manifest = json_as_written(entry.parent_path() / "manifest.json");
+  if (!is_run_manifest(manifest) || !fs::is_regular_file(fs::symlink_status(entry))) return false;
   const std::string name = entry.filename().string();
-  return manifest.contains("format") && manifest.contains("checksums") &&
-         (name == "manifest.json" || name == "case.json" || name == "report.html" ||
-          manifest["checksums"].contains(name));
+  if (name == "manifest.json") return true;
+  if (name == "report.html") return is_own_page(entry, run_page_title);
+  // Stored folders may lack the checksum of their case.
+  if (name == "case.json" && !manifest.contains("case_checksum")) return json_as_written(entry).contains("model");
+  const Json recorded = name == "case.json" ? manifest["case_checksum"] : manifest["checksums"].value(name, Json());
+  return recorded.is_string() && recorded == "crc32:" + checksum(entry);
 }
 
-FolderWriter::FolderWriter(const fs::path& target, bool replace, double bytes)
-    : folder_(target, replace, belongs_to_run_folder) {
+FolderWriter::FolderWriter(const Case& c, const fs::path& target, bool replace, double bytes)
+    : case_(c.json),
+      folder_(
+          target, replace,
+          [this](const fs::path& entry) { return belongs_to_run_folder(entry) || declares_case(entry, *case_); },
+          "manifest.json") {
   folder_.require_space(bytes);
 }
 
@@ -129,15 +152,18 @@ void FolderWriter::open(const std::string& name, NpyWriter::Type type, const Sha
   files_.try_emplace(name, folder_ / (name + ".npy"), type, shape);
 }
 
-void FolderWriter::commit(const Case& c, const Json& facts) {
+void FolderWriter::commit(const Json& facts) {
   Json manifest{{"format", folder_format}};
   manifest.update(facts);
-  // case.json has no checksum: users edit it to declare their convention.
   for (auto& [name, file] : files_) {
     file.close();
     manifest["checksums"][name + ".npy"] = "crc32:" + checksum(folder_ / (name + ".npy"));
   }
-  write_file(folder_ / "case.json", json_text(*c.json));
+  // This one is apart from those that a reader checks. It only tells --force whether the user has edited the case.
+  const std::string text = json_text(*case_);
+  manifest["case_checksum"] = "crc32:" + checksum_of_text(text);
+  const fs::path earlier = folder_.target() / "case.json";
+  write_file(folder_ / "case.json", declares_case(earlier, *case_) ? read_file(earlier, limits::json_bytes) : text);
   write_file(folder_ / "manifest.json", json_text(manifest));
   folder_.commit();
 }

@@ -4,11 +4,13 @@
 #include <map>
 
 #include "sgdref/io/npy.hpp"
+#include "sgdref/io/result_folder.hpp"
 #include "sgdref/sgd/exact.hpp"
 
 namespace sgdref {
 
 inline constexpr std::uint64_t folder_format = 1;
+inline constexpr const char* run_page_title = "sgdref run";
 inline constexpr std::array<const char*, 2> sample_names{"samples", "samples_2"};
 
 // The shapes of a case's arrays. A leading axis of `rows` is left out where it is absent.
@@ -38,21 +40,22 @@ void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink&
 // An upper estimate of the bytes that these take.
 double recorded_bytes(const Case& c, bool states, bool samples);
 
-// Whether the file is one that `run` or `golden` wrote, by the manifest beside it.
+// Whether the file is as `run` or `golden` wrote it, by the manifest beside it.
 bool belongs_to_run_folder(const fs::path& entry);
 
 class FolderWriter final : public ArraySink {
  public:
-  FolderWriter(const fs::path& target, bool replace, double bytes);
+  FolderWriter(const Case& c, const fs::path& target, bool replace, double bytes);
 
   void open(const std::string& name, NpyWriter::Type type, const Shape& shape) override;
   void append(const std::string& name, std::span<const double> values) override { files_.at(name).append(values); }
   [[nodiscard]] fs::path path_of(const std::string& name) const { return folder_ / name; }
 
   // Adds case.json and the manifest, with the keys of `facts`, and moves the folder into place.
-  void commit(const Case& c, const Json& facts);
+  void commit(const Json& facts);
 
  private:
+  std::shared_ptr<const Json> case_;
   NewFolder folder_;
   std::map<std::string, NpyWriter> files_;
 };

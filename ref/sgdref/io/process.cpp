@@ -71,38 +71,40 @@ Ending run_process(const std::vector<std::string>& arguments, const fs::path& lo
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  // The command blocks the signals that stop it, and a child would inherit that.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
+  int status = 0;
+  auto starting = uninterrupted();
   const int problem = posix_spawnp(&child, argv[0], &files, &attributes, argv.data(), environ);
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   if (problem != 0) return {Ending::How::not_started, problem};
 
-  // The child is reaped only after its group is killed, so that its number cannot have gone to another process.
-  const auto finish = [&] {
-    kill(-child, SIGKILL);
-    int status = 0;
-    waitpid(child, &status, 0);
-    for (int k = 0; k < 64 && output.read_some(0);) ++k;
-    write_file(log, output.text());
-    return WIFSIGNALED(status) ? Ending{Ending::How::killed, WTERMSIG(status)}
-                               : Ending{Ending::How::exited, WEXITSTATUS(status)};
-  };
-  const auto started = std::chrono::steady_clock::now();
-  try {
+  bool timed_out = false;
+  {
+    // The child is reaped only after its group is killed, so that its number cannot have gone to another process.
+    const Cleanup end_of_child([&] {
+      kill(-child, SIGKILL);
+      waitpid(child, &status, 0);
+    });
+    starting.unlock();
+    const auto started = std::chrono::steady_clock::now();
     for (siginfo_t info{}; waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;) {
-      if (std::chrono::steady_clock::now() - started > std::chrono::duration<double>(seconds)) {
-        finish();
-        return {Ending::How::timed_out};
-      }
+      timed_out = std::chrono::steady_clock::now() - started > std::chrono::duration<double>(seconds);
+      if (timed_out) break;
       report(progress, 0);
       output.read_some(1);
     }
-  } catch (...) {
-    finish();
-    throw;
   }
-  return finish();
+  for (int k = 0; k < 64 && output.read_some(0);) ++k;
+  write_file(log, output.text());
+  if (timed_out) return {Ending::How::timed_out};
+  return WIFSIGNALED(status) ? Ending{Ending::How::killed, WTERMSIG(status)}
+                             : Ending{Ending::How::exited, WEXITSTATUS(status)};
 }
 
 }  // namespace sgdref

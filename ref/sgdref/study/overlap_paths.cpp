@@ -17,11 +17,12 @@ void trace_lanes(const Case& c, std::size_t first, const Gauge& gauge, OverlapPa
   std::iota(seeds.begin(), seeds.end(), c.seed + first);
   SphereChains chains(c, seeds);
   std::span<const Lanes> block(&chains.m, 1);
+  std::vector<Lanes> buffer;
   std::uint64_t block_start = 0;
   for (std::size_t k = 0; k < paths.steps.size(); ++k) {
     while (paths.steps[k] >= block_start + block.size()) {
       block_start += block.size();
-      block = chains.advance();
+      block = c.space().constrained() ? chains.advance() : advance_cosines(chains, buffer);
       report(progress, static_cast<double>(block_start) / static_cast<double>(c.steps));
     }
     for (std::size_t lane = 0; lane < seeds.size(); ++lane)

@@ -31,9 +31,9 @@ Plot overlap_plot(const Case& c, const std::vector<double>& steps, const std::ve
   for (double& tau : times) tau *= c.step_size * (sphere ? 1 : std::sqrt(c.N()));
   Plot plot{fmt::format("{}, N = {}: the run{}", c.model.kind, c.dimension,
                         has_theory ? ", and the population dynamics (dashed)" : ""),
-            "step", "overlap"};
+            "step", c.space().constrained() ? "overlap" : "overlap, as the cosine"};
   const auto is_negative = [](const Matrix<double>& M) { return *std::ranges::min_element(M) < 0; };
-  if (c.space().constrained()) plot.y_range = {std::ranges::any_of(overlaps, is_negative) ? -1.0 : 0.0, 1.0};
+  plot.y_range = {std::ranges::any_of(overlaps, is_negative) ? -1.0 : 0.0, 1.0};
   if (sphere) {
     Series run{"run", Series::Style::line, 0, steps};
     for (const Matrix<double>& m : overlaps) run.y.push_back(m[0]);

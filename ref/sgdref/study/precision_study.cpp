@@ -14,13 +14,15 @@ Comparison::Outcome outcome_of(const Range& change, double tolerance) {
 
 bool starts_at_the_level(const Trial& exact, double until) { return exact.overlaps.at(0) >= 0.95 * until; }
 
-PrecisionStudy::PrecisionStudy(Case c, const StudyOptions& options, StudyStore& store)
-    : grid_(std::move(c), options.runs, options.until), options_(options), store_(&store) {
+void check_options(const StudyOptions& options) {
   if (options.runs < 2 || options.runs > 1000) refuse("--runs: must be from 2 to 1000, not {}", options.runs);
   if (!(options.until > 0 && options.until < 1))
     refuse("--until: must lie strictly between 0 and 1, not {}", options.until);
   if (!(options.overlap_tolerance > 0 && options.time_tolerance > 0)) refuse("a tolerance must be positive");
 }
+
+PrecisionStudy::PrecisionStudy(Case c, const StudyOptions& options, StudyStore& store)
+    : grid_(std::move(c), options.runs, options.until), options_(options), store_(&store) {}
 
 std::vector<Trial> PrecisionStudy::stored(const std::string& name) const {
   std::vector<Trial> trials;
@@ -105,6 +107,14 @@ Comparison PrecisionStudy::paired(const Precision& precision, std::vector<Trial>
   result.outcome = broke ? Comparison::Outcome::differs
                          : std::max(outcome_of(result.overlap_change, options_.overlap_tolerance),
                                     outcome_of(result.time_change, std::log1p(options_.time_tolerance)));
+  // A run that stays where it began keeps the outcome of any exact run that gets nowhere, which shows nothing. So
+  // one that loses most updates must be seen to move: by its overlap, or by going half of the way that double goes.
+  const auto stands_still = [&](const Trial& trial) {
+    return trial.missed >= 0.5 && std::abs(trial.final_overlap - trial.start_overlap) <= options_.overlap_tolerance;
+  };
+  result.stands_still =
+      2 * static_cast<std::uint64_t>(std::ranges::count_if(result.trials, stands_still)) >= options_.runs;
+  if (result.stands_still) result.outcome = std::max(result.outcome, Comparison::Outcome::unclear);
   return result;
 }
 

@@ -16,6 +16,7 @@ struct Comparison {
   Range overlap_change{};               // their means
   Range time_change{};
   Outcome outcome = Outcome::unclear;
+  bool stands_still = false;  // in half of the seeds or more, and then it is never `same`
 
   [[nodiscard]] std::string_view word() const {
     return std::array{"same", "unclear", "differs"}.at(static_cast<std::size_t>(outcome));
@@ -29,6 +30,9 @@ struct StudyOptions {
   double time_tolerance = 0.25;
   std::size_t threads = 0;
 };
+
+// Refuses what is out of range.
+void check_options(const StudyOptions& options);
 
 struct FewestBits {
   std::optional<int> enough;  // the outcome is the same, and with one bit fewer it is not shown to be

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sgdref/io/own_files.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -124,11 +126,11 @@ std::string Report::html() const {
       "#ddd;text-align:right}"
       "td{white-space:nowrap}th:first-child,td:first-child{text-align:left}pre{background:#f5f5f5;padding:.7rem;"
       "font-size:.85rem}";
-  return fmt::format(
-      "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
-      "content=\"width=device-width\">\n"
-      "<title>{0}</title>\n<style>{1}</style>\n</head>\n<body>\n<h1>{0}</h1>\n{2}</body>\n</html>\n",
-      title_, style, body_);
+  return sealed(
+      fmt::format("<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
+                  "content=\"width=device-width\">\n"
+                  "<title>{0}</title>\n<style>{1}</style>\n</head>\n<body>\n<h1>{0}</h1>\n{2}</body>\n</html>\n",
+                  title_, style, body_));
 }
 
 }  // namespace sgdref

@@ -11,7 +11,7 @@ namespace {
 std::string names_with(const StudySummary& summary, Comparison::Outcome outcome) {
   std::vector<std::string> names;
   for (const PrecisionSummary& one : summary.precisions) {
-    if (one.paired.outcome == outcome) names.push_back(one.outcome.name);
+    if (one.paired.outcome == outcome && !one.paired.stands_still) names.push_back(one.outcome.name);
   }
   if (names.size() < 2) return names.empty() ? "" : names[0];
   return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
@@ -45,6 +45,13 @@ std::string of_the_formats(const StudySummary& summary) {
     if (one.paired.outcome == Comparison::Outcome::differs)
       parts.push_back(fmt::format("{} will not{}, because {}", one.outcome.name, parts.empty() ? " do" : "",
                                   why_not(one, summary.options)));
+  }
+  for (const PrecisionSummary& one : summary.precisions) {
+    if (one.paired.outcome == Comparison::Outcome::unclear && one.paired.stands_still)
+      parts.push_back(
+          fmt::format("{} is not shown to do, because it loses {:.0f}% of its updates in rounding and does not "
+                      "move as the exact run does; more steps may tell",
+                      one.outcome.name, 100 * one.path.lost));
   }
   if (const std::string open = names_with(summary, Comparison::Outcome::unclear); !open.empty())
     parts.push_back(fmt::format("for {}, {} seeds cannot tell, and more --runs may", open, summary.options.runs));
@@ -82,6 +89,15 @@ std::string cautions(const StudySummary& summary) {
   } else if (std::ranges::all_of(exact, [](const Trial& trial) { return std::isinf(trial.hitting_time); })) {
     text += fmt::format(
         " But no exact run reaches the overlap {}, so the outcome that is kept is a failure to recover.", until);
+  }
+  const auto falls_back = [until](const Trial& trial) {
+    return std::isfinite(trial.hitting_time) && trial.final_overlap < until;
+  };
+  if (const auto count = std::ranges::count_if(exact, falls_back); count > 0 && at_the_level == 0) {
+    text += fmt::format(
+        " In {} of {} seeds the exact run passes the overlap {} and ends below it, so that hitting time is no "
+        "recovery.",
+        count, exact.size(), until);
   }
   if (summary.exact_until < static_cast<double>(summary.c.steps)) {
     text += fmt::format(

@@ -105,13 +105,13 @@ Grid path_table(const StudySummary& summary) {
 
 Report study_page(const StudySummary& summary) {
   const StudyOptions& options = summary.options;
-  Report page("sgdref precision study", answer(summary));
+  Report page(study_page_title, answer(summary));
   page.heading("Does the outcome differ?");
   page.paragraph(fmt::format(
       "Over {} seeds, the outcome is “same” if the 95% intervals of the paired changes lie within ±{} for the "
       "final overlap and within {}% for the first step at "
       "which {} reaches {}. It “differs” if a mean change is beyond that and its interval excludes 0, or a run "
-      "breaks down. States are looked at every {} steps.",
+      "breaks down. A format in which the run does not move is never “same”. States are looked at every {} steps.",
       options.runs, options.overlap_tolerance, 100 * options.time_tolerance, Gauge(summary.c.model).name(),
       options.until, summary.grid));
   page.table(outcome_table(summary));

@@ -47,6 +47,7 @@ Json study_json(const StudySummary& summary) {
                               {"growth_bits_per_step", path.growth},
                               {"manifold_distance", path.distance},
                               {"lost_updates", path.lost},
+                              {"stands_still", paired.stands_still},
                               {"correct_digits", path.correct_digits}});
   }
   return {{"format", 1},

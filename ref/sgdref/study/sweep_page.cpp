@@ -20,14 +20,18 @@ bool has_law(const SweepSummary& summary) {
 std::string best_sentence(const SweepSummary& summary, std::size_t dimension) {
   const std::string at = fmt::format("At N = {}", summary.sweep.dimensions[dimension]);
   const std::optional<BestGroup>& best = summary.best[dimension];
-  if (!best) return at + " no run reaches the level, so no value is best.\n";
+  const auto arrives = [&](const GroupSummary& group) { return group.points[dimension].reached > 0; };
+  if (!best && std::ranges::none_of(summary.groups, arrives))
+    return at + " no run reaches the level, so no value is best.\n";
+  if (!best) return at + " there is no value at which most runs end at the level or above, so none is best.\n";
   const PointSummary& winner = summary.groups[best->group].points[dimension];
   std::vector<std::string> rivals;
   for (const std::size_t group : best->rivals) rivals.push_back(summary.groups[group].label);
   return fmt::format(
-      "{} the best is {}: {} of {} runs reach the level{}.{}\n", at, summary.groups[best->group].label,
+      "{} the best is {}: {} of {} runs reach the level{}{}.{}\n", at, summary.groups[best->group].label,
       winner.reached, winner.times.size(),
       std::isinf(winner.median.value) ? "" : ", in a median of " + cell(winner.median.value) + " steps",
+      summary.sweep.follows_after_arrival() ? fmt::format(", and {} end there", winner.recovered) : "",
       rivals.empty()      ? ""
       : rivals.size() > 3 ? fmt::format(" These runs cannot tell it from {} others.", rivals.size())
                           : fmt::format(" These runs cannot tell it from {}.", fmt::join(rivals, "; or ")));
@@ -152,10 +156,12 @@ void add_heat_map(const SweepSummary& summary, std::size_t dimension, Report& pa
     const PointSummary& one = summary.groups[k].points[dimension];
     if (k < columns) labels.rows[0].push_back(one.point.second_value);
     if (k % columns == 0) labels.rows.push_back({one.point.value});
-    labels.rows.back().push_back(fmt::format("{:.0f}%", 100 * one.share.value));
-    shares.push_back(one.share.value);
+    labels.rows.back().push_back(fmt::format("{:.0f}%", 100 * one.recovered_share.value));
+    shares.push_back(one.recovered_share.value);
   }
-  page.heading(fmt::format("Share of runs that reach the level, at N = {}", sweep.dimensions[dimension]));
+  page.heading(fmt::format("Share of runs that {} the level, at N = {}",
+                           sweep.follows_after_arrival() ? "reach and end at" : "reach",
+                           sweep.dimensions[dimension]));
   page.heat_map(labels, shares);
 }
 
@@ -172,22 +178,42 @@ std::string sweep_answer(const SweepSummary& summary) {
 
 std::string sweep_method(const SweepSummary& summary) {
   const Sweep& sweep = summary.sweep;
-  return fmt::format(
-      fmt::runtime(
-          sweep.by_final_overlap
-              ? "Each run takes all of the case's steps. It counts, with the step at which it first arrived, only "
-                "if it ends with {} at {} or more. {}"
-              : "Each run stops when {} reaches {}; one that does not is censored at the case's steps. {}"),
-      Gauge(summary.groups[0].points[0].point.c.model).name(), sweep.until,
-      any_point(summary, [](const PointSummary& one) { return one.point.by_chain; })
-          ? "“chain” is the exact overlap chain, which has the law of the full simulation and not its path."
-          : "The runs are full simulations in double.");
+  const std::string gauge = Gauge(summary.groups[0].points[0].point.c.model).name();
+  std::string text =
+      sweep.by_final_overlap
+          ? fmt::format(
+                "Each run takes all of the case's steps. It counts, with the step at which it first arrived, only "
+                "if it ends with {} at {} or more.",
+                gauge, sweep.until)
+      : sweep.follows_after_arrival()
+          ? fmt::format(
+                "A run arrives when {} reaches {}; one that does not is censored at the case's steps. To see "
+                "whether it stays, "
+                "it then goes on to the case's last step",
+                gauge, sweep.until)
+          : fmt::format("Each run stops when {} reaches {}; one that does not is censored at the case's steps.",
+                        gauge, sweep.until);
+  if (sweep.follows_after_arrival()) {
+    const bool capped =
+        any_point(summary, [](const PointSummary& one) { return one.point.c.steps > least_steps_followed; });
+    text += capped ? fmt::format(", but not beyond both step {} and {} times its arrival.", least_steps_followed,
+                                 arrivals_followed)
+                   : ".";
+  }
+  if (sweep.recovery_is_staying &&
+      any_point(summary, [](const PointSummary& one) { return !one.point.c.space().constrained(); }))
+    text += " For free weights the overlap is the cosine.";
+  text += any_point(summary, [](const PointSummary& one) { return one.point.by_chain; })
+              ? " “chain” is the exact overlap chain, which has the law of the full simulation and not its path."
+              : " The runs are full simulations in double.";
+  return sweep.recovery_is_staying ? text : text + " " + earlier_meaning_note;
 }
 
 Grid sweep_table(const SweepSummary& summary) {
   const Sweep& sweep = summary.sweep;
-  Grid table{{{"N", sweep.vary, sweep.second_vary, "δ", "method", "reached", "95% interval", "median steps",
-               "95% interval", has_law(summary) ? "the law's share" : "", has_law(summary) ? "its median" : ""}}};
+  Grid table{{{"N", sweep.vary, sweep.second_vary, "δ", "method", "reached", "95% interval",
+               sweep.follows_after_arrival() ? "end there" : "", "median steps", "95% interval",
+               has_law(summary) ? "the law's share" : "", has_law(summary) ? "its median" : ""}}};
   for (const GroupSummary& group : summary.groups) {
     for (const PointSummary& one : group.points) {
       const Case& c = one.point.c;
@@ -197,8 +223,8 @@ Grid sweep_table(const SweepSummary& summary) {
       table.rows.push_back(
           {std::to_string(c.dimension), one.point.value, one.point.second_value, cell(c.step_size * c.N()),
            one.method(), fmt::format("{} of {}", one.reached, sweep.runs),
-           fmt::format("{:.2f} to {:.2f}", one.share.low, one.share.high), time(one.median.value),
-           fmt::format("{} to {}", time(one.median.low), time(one.median.high)),
+           fmt::format("{:.2f} to {:.2f}", one.share.low, one.share.high), std::to_string(one.recovered),
+           time(one.median.value), fmt::format("{} to {}", time(one.median.low), time(one.median.high)),
            one.law ? fmt::format("{:.2f}", one.law_share) : "", one.law ? time(one.law_median) : ""});
     }
   }
@@ -212,7 +238,7 @@ Grid sweep_table(const SweepSummary& summary) {
 
 Report sweep_page(const SweepSummary& summary) {
   const Sweep& sweep = summary.sweep;
-  Report page("sgdref sweep", sweep_answer(summary));
+  Report page(sweep_page_title, sweep_answer(summary));
   page.paragraph(sweep_method(summary));
   for (std::size_t k = 0; k < sweep.dimensions.size() && !sweep.second_vary.empty(); ++k)
     add_heat_map(summary, k, page);

@@ -57,12 +57,21 @@ void Sweep::add_varied(const std::string& key, std::vector<Json> its_values) {
   (vary.empty() ? vary : second_vary) = key;
 }
 
+Following Sweep::following() const {
+  using Extent = Following::Extent;
+  return {by_final_overlap                           ? Extent::to_the_end
+          : recovery_is_staying && group_count() > 1 ? Extent::after_arrival
+                                                     : Extent::to_arrival,
+          recovery_is_staying};
+}
+
 // A key that format 1 did not have is left out unless it is used, so that a stored sweep keeps its identity.
 Json Sweep::identity() const {
   Json json{{"case", base}, {"dimensions", dimensions}, {"runs", runs}, {"until", until}, {"scale", scales},
             {"vary", vary}, {"values", values},         {"full", full}};
   if (!second_vary.empty()) json.update({{"second_vary", second_vary}, {"second_values", second_values}});
   if (by_final_overlap) json["final"] = true;
+  if (recovery_is_staying) json["recovery"] = "staying";
   return json;
 }
 
@@ -80,7 +89,7 @@ std::vector<SweepPoint> sweep_points(const Sweep& sweep, bool papers_chains_only
   if (sweep.vary == "dimension" || sweep.second_vary == "dimension") refuse("--vary dimension: use --dimensions");
   if (!(sweep.until > 0 && sweep.until < 1))
     refuse("--until: must lie strictly between 0 and 1, not {}", sweep.until);
-  const std::size_t groups = std::max<std::size_t>(sweep.values.size(), 1) * sweep.second_count();
+  const std::size_t groups = sweep.group_count();
   if (sweep.runs == 0) refuse("--runs: must be at least 1");
   if (sweep.runs > limits::sweep_runs / groups / sweep.dimensions.size())
     refuse("--runs: the limit is {} runs in all", limits::sweep_runs);
@@ -121,10 +130,13 @@ Shard Shard::from_environment(const Claiming& claim) {
     const std::uint64_t stride = std::max<std::uint64_t>(from_variable("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
     const std::uint64_t first = from_variable("SLURM_ARRAY_TASK_MIN").value_or(0);
     const std::optional<std::uint64_t> last = from_variable("SLURM_ARRAY_TASK_MAX");
-    const bool even = !last || (*last - first) / stride + 1 == *count;
-    shard = {even ? (*task - first) / stride
-                  : claim(std::to_string(from_variable("SLURM_ARRAY_JOB_ID").value_or(0)), *count, *task),
-             *count, fmt::format("SLURM_ARRAY_TASK_ID={} and SLURM_ARRAY_TASK_COUNT={}", *task, *count)};
+    if (*count == 0 || *task < first || *task > last.value_or(*task))
+      refuse("SLURM_ARRAY_TASK_ID={} is no task of the array that the environment describes; give --shard K/N",
+             *task);
+    const bool gapless = last && *last - first + 1 == *count;
+    const std::string job = std::to_string(from_variable("SLURM_ARRAY_JOB_ID").value_or(0));
+    shard = {gapless ? *task - first : claim(job, *count, *task, (*task - first) / stride), *count,
+             fmt::format("SLURM_ARRAY_TASK_ID={} and SLURM_ARRAY_TASK_COUNT={}", *task, *count)};
   }
   // The ranks of one array task share its runs.
   constexpr std::array<std::array<const char*, 2>, 3> launchers{{{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/study/hitting.hpp"
 
 namespace sgdref {
 
@@ -20,10 +20,19 @@ struct Sweep {
   std::string second_vary;  // and another, for each of those
   std::vector<Json> second_values;
   bool by_final_overlap = false;  // a run counts only if it ends at or above the level
+  // False only for a stored sweep that was begun with another meaning: its overlap is θᵀx even for free weights,
+  // and its best value is chosen by arrivals alone.
+  bool recovery_is_staying = true;
 
   // Adds an axis.
   void add_varied(const std::string& key, std::vector<Json> its_values);
   [[nodiscard]] std::size_t second_count() const { return std::max<std::size_t>(second_values.size(), 1); }
+  [[nodiscard]] std::size_t group_count() const { return std::max<std::size_t>(values.size(), 1) * second_count(); }
+  // Where a best value is to be named, runs are followed beyond their arrival.
+  [[nodiscard]] Following following() const;
+  [[nodiscard]] bool follows_after_arrival() const {
+    return following().extent == Following::Extent::after_arrival;
+  }
 
   // All that determines the results.
   [[nodiscard]] Json identity() const;
@@ -49,9 +58,11 @@ struct Shard {
   // "K/N", where K may count from 0 or from 1.
   static Shard parse(const std::string& text);
   // From the variables of mpirun or Slurm.
-  // Slurm does not tell a task its place in an array that was given as a list. Such tasks draw their shares, by
-  // claim(name, shares, task), which must give each task of that name another one.
-  using Claiming = std::function<std::uint64_t(const std::string& name, std::uint64_t shares, std::uint64_t task)>;
+  // Slurm tells a task its place only in an array without gaps: a list, and a list mixed with strides, can have the
+  // variables of one even stride. All other tasks draw their shares, by claim(name, shares, task, wish), which must
+  // give each task of that name another one.
+  using Claiming = std::function<std::uint64_t(const std::string& name, std::uint64_t shares, std::uint64_t task,
+                                               std::uint64_t wish)>;
   static Shard from_environment(const Claiming& claim);
 };
 

@@ -10,18 +10,16 @@
 namespace sgdref {
 
 SweepStore::SweepStore(fs::path folder, const Json& identity, std::uint64_t total)
-    : folder_(std::move(folder)), total_(total) {
-  if (folder_.empty()) refuse("--out: the name is empty");
-  if (fs::exists(folder_) && !fs::is_directory(folder_)) refuse("{}: exists and is not a folder", folder_.string());
+    : folder_(std::move(folder)), held_(folder_, FolderLock::Use::shared), total_(total) {
   // Other ranks may be starting too. Each writes sweep.json first, under a hidden name, so look for it last.
-  const bool used = fs::exists(folder_) &&
-                    std::any_of(fs::directory_iterator(folder_), {},
+  const bool used = std::any_of(fs::directory_iterator(folder_), {},
                                 [](const fs::path& entry) { return !entry.filename().string().starts_with('.'); });
   const fs::path file = folder_ / "sweep.json";
   if (!fs::exists(file)) {
     if (used) refuse("{}: holds files, and no sweep; choose another folder", folder_.string());
-    fs::create_directories(folder_);
-    write_file(file, json_text({{"format", sweep_format}, {"sweep", identity}, {"chains", "all"}}));
+    // Of sweeps that start together, the first to write has the folder.
+    write_file(file, json_text({{"format", sweep_format}, {"sweep", identity}, {"chains", "all"}}),
+               [] { return false; });
   }
   const Json json = read_json(file);
   const Field stored(json, file.string());
@@ -59,7 +57,8 @@ std::vector<std::optional<Hit>> SweepStore::finished() const {
         const Field run(json, place);
         hits[run["number"].integer(0, total_ - 1)] = {
             static_cast<Hit::Status>(run["status"].index_in({Hit::status_names.begin(), Hit::status_names.end()})),
-            run["steps"].integer(0, limits::steps), run["overlap"].number()};
+            run["steps"].integer(0, limits::steps), run["overlap"].number(),
+            run.has("final_overlap") ? run["final_overlap"].number() : NAN};
       } catch (const InputError& damage) {
         refuse("{}. To go on, delete that line or that file; the same command then does its runs again",
                damage.what());
@@ -70,8 +69,10 @@ std::vector<std::optional<Hit>> SweepStore::finished() const {
 }
 
 // Making a link is atomic, on a network's file system too.
-std::uint64_t SweepStore::claim(const std::string& job, std::uint64_t shares, std::uint64_t task) const {
-  for (std::uint64_t share = 0; share < shares; ++share) {
+std::uint64_t SweepStore::claim(const std::string& job, std::uint64_t shares, std::uint64_t task,
+                                std::uint64_t wish) const {
+  for (std::uint64_t tried = 0; tried < shares; ++tried) {
+    const std::uint64_t share = (wish + tried) % shares;
     const fs::path link = folder_ / "runs" / fmt::format(".share-{}-{}-of-{}", job, share, shares);
     std::error_code taken;
     fs::create_symlink(std::to_string(task), link, taken);
@@ -84,12 +85,19 @@ bool SweepStore::has_papers_chains_only(const fs::path& folder) {
   return fs::is_regular_file(folder / "sweep.json") && !read_json(folder / "sweep.json").contains("chains");
 }
 
+Sweep SweepStore::with_stored_meaning(Sweep sweep, const fs::path& folder) {
+  if (fs::is_regular_file(folder / "sweep.json"))
+    sweep.recovery_is_staying = read_json(folder / "sweep.json").contains(Json::json_pointer("/sweep/recovery"));
+  return sweep;
+}
+
 void SweepStore::add(std::uint64_t number, const Hit& hit) {
-  const Json run{{"number", number},
-                 {"status", Hit::status_names.at(static_cast<std::size_t>(hit.status))},
-                 {"steps", hit.steps},
-                 {"overlap", hit.overlap}};
-  const std::lock_guard lock(mutex_);
+  Json run{{"number", number},
+           {"status", Hit::status_names.at(static_cast<std::size_t>(hit.status))},
+           {"steps", hit.steps},
+           {"overlap", hit.overlap}};
+  if (std::isfinite(hit.final_overlap)) run["final_overlap"] = hit.final_overlap;
+  const auto whole = uninterrupted();  // which also keeps the threads apart
   if (!journal_.is_open()) {
     std::random_device entropy;
     journal_.open(folder_ / "runs" / fmt::format("{:08x}{:08x}.jsonl", entropy(), entropy()));

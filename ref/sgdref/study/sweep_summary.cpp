@@ -13,6 +13,9 @@ PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::s
   PointSummary summary{point};
   for (const std::optional<Hit>& hit : hits) summary.times.push_back(hit.value().time());
   summary.reached = std::ranges::count_if(summary.times, [](double t) { return std::isfinite(t); });
+  const auto stays = [&](const std::optional<Hit>& hit) { return hit.value().final_overlap >= sweep.until; };
+  summary.recovered = sweep.follows_after_arrival() ? std::ranges::count_if(hits, stays) : summary.reached;
+  summary.recovered_share = share_range(summary.recovered, sweep.runs);
   summary.median = median_range(summary.times);
   summary.share = share_range(summary.reached, sweep.runs);
   if (with_law && point.c.start.kind != Start::Kind::given && !hitting_law_obstacle(point.c)) {
@@ -23,25 +26,37 @@ PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::s
   return summary;
 }
 
-// The least median is best. Where runs count by their final overlap, or no median is finite, the largest share is.
+// A value can be best only if most of its runs end recovered. An overlap that hovers about the level ends above it
+// half of the time, and arrives early. So a median counts only if nine in ten of the runs that arrive also stay;
+// the least such median is best. Failing that, or where runs count by their final overlap, the largest share is.
 std::optional<BestGroup> best_group(const SweepSummary& summary, std::size_t dimension) {
+  const Sweep& sweep = summary.sweep;
   const auto at = [&](std::size_t group) -> const PointSummary& { return summary.groups[group].points[dimension]; };
+  const auto will_do = [&](std::size_t group) {
+    return sweep.recovery_is_staying ? 2 * at(group).recovered > sweep.runs : at(group).reached > 0;
+  };
+  const auto has_median = [&](std::size_t group) {
+    return !sweep.by_final_overlap && std::isfinite(at(group).median.value) &&
+           10 * at(group).recovered >= 9 * at(group).reached;
+  };
   const auto rank = [&](std::size_t group) {
-    const double share = at(group).share.value;
     const double median = at(group).median.value;
-    return summary.sweep.by_final_overlap ? std::pair(-share, median) : std::pair(median, -share);
+    return std::tuple(!will_do(group), has_median(group) ? median : INFINITY, -at(group).recovered_share.value,
+                      median);
   };
   BestGroup best;
   for (std::size_t group = 1; group < summary.groups.size(); ++group) {
     if (rank(group) < rank(best.group)) best.group = group;
   }
+  if (!will_do(best.group)) return {};
   const PointSummary& winner = at(best.group);
-  if (winner.reached == 0) return {};
-  const bool by_share = summary.sweep.by_final_overlap || std::isinf(winner.median.value);
   for (std::size_t group = 0; group < summary.groups.size(); ++group) {
+    const bool as_sure = at(group).recovered_share.high >= winner.recovered_share.low;
+    const bool as_fast = at(group).median.low <= winner.median.high;
     const bool meets =
-        by_share ? at(group).share.high >= winner.share.low : at(group).median.low <= winner.median.high;
-    if (group != best.group && meets) best.rivals.push_back(group);
+        has_median(best.group) ? as_fast && (as_sure || at(group).recovered == at(group).reached) : as_sure;
+    if (group != best.group && meets && (will_do(group) || !sweep.recovery_is_staying))
+      best.rivals.push_back(group);
   }
   return best;
 }
@@ -92,6 +107,7 @@ Json sweep_json(const SweepSummary& summary) {
       json["median_intervals"].push_back({one.median.low, one.median.high});
       json["success_rates"].push_back(one.share.value);
       json["success_intervals"].push_back({one.share.low, one.share.high});
+      if (sweep.follows_after_arrival()) json["recovered_rates"].push_back(one.recovered_share.value);
       json["censored"].push_back(sweep.runs - one.reached);
       json["methods"].push_back(one.method());
       json["law_median_steps"].push_back(one.law_median);

@@ -12,8 +12,10 @@ struct PointSummary {
   SweepPoint point;
   std::vector<double> times;  // of each run; infinite if it is censored
   std::size_t reached = 0;
+  std::size_t recovered = 0;  // of those, the ones that end at the level; all, where the end is not looked at
   Range median{};
   Range share{};
+  Range recovered_share{};
   std::optional<HittingLaw> law;
   double law_median = NAN;
   double law_share = NAN;
@@ -37,7 +39,7 @@ struct BestGroup {
 struct SweepSummary {
   Sweep sweep;
   std::vector<GroupSummary> groups;
-  std::vector<std::optional<BestGroup>> best;  // for each dimension, if a field is varied; none if no run arrives
+  std::vector<std::optional<BestGroup>> best;  // for each dimension, if a field is varied and some value will do
 };
 
 SweepSummary summarise_sweep(const Sweep& sweep, const std::vector<SweepPoint>& points,

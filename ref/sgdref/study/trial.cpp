@@ -68,31 +68,53 @@ SeedTrials::SeedTrials(const StudyGrid& grid, std::uint64_t run) : grid_(&grid),
 
 // A narrow format leaves the manifold, so the overlap is taken with each column's direction.
 void SeedTrials::note_overlap(Trial& trial, std::uint64_t t, const Matrix<double>& x) const {
-  Matrix<double> M = inner(program_.inputs.theta, x);
-  for (std::size_t j = 0; j < M.columns(); ++j) {
-    const double length = std::sqrt(dot(program_.c.dimension, x.column(j), x.column(j)));
-    for (std::size_t i = 0; i < M.rows(); ++i) M(i, j) = length > 0 ? M(i, j) / length : 0;
-  }
-  trial.final_overlap = Gauge(program_.c.model)(M);
+  trial.final_overlap = Gauge(program_.c.model)(cosines(program_.inputs.theta, x));
+  if (t == 0) trial.start_overlap = trial.final_overlap;
   if (trial.final_overlap >= grid_->until)
     trial.hitting_time = std::min(trial.hitting_time, static_cast<double>(t));
   if (grid_->keeps_state(t)) trial.overlaps.push_back(trial.final_overlap);
 }
 
+void SeedTrials::note_motion(Trial& trial, const std::vector<double>& lost, const Matrix<double>& displacement,
+                             const Progress& progress) const {
+  trial.lost = lost.empty() ? 1 : mean_range(lost).value;
+  if (!loses_most_updates(trial) || !trial.breakdown.empty()) return;
+  const auto path = Path::in(binary64, program_, 0);
+  try {
+    for (std::uint64_t t = 1; t <= program_.c.steps; ++t) {
+      path->step(t);
+      report(progress, 1);
+    }
+  } catch (const Breakdown&) {
+    trial.missed = 1;
+    return;
+  }
+  const Matrix<double> way = path->rounded() - program_.inputs.start;
+  const double gap = norm(displacement - way);
+  trial.missed = gap < norm(way) ? gap / norm(way) : 1;
+}
+
 Trial SeedTrials::outcome_in(const Precision& precision, const Progress& progress) const {
   const Case& c = program_.c;
   const auto path = Path::in(precision, program_, c.seed);
+  const Matrix<double> start = path->rounded();
   Trial trial;
+  std::vector<double> lost;
   for (std::uint64_t t = 0; t <= c.steps; ++t) {
+    const Matrix<double> x = c.records(t) ? path->rounded() : Matrix<double>();
     try {
       step_or_break(*path, t, c.records(t));
     } catch (const Breakdown& breakdown) {
       note_breakdown(trial, t, breakdown);
       break;
     }
-    if (c.records(t)) note_overlap(trial, t, path->rounded());
     report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
+    if (!c.records(t)) continue;
+    note_overlap(trial, t, path->rounded());
+    if (const auto share = t > 0 ? lost_share(precision.storage, x, path->update(), t) : std::nullopt)
+      lost.push_back(*share);
   }
+  note_motion(trial, lost, path->rounded() - start, progress);
   trial.overlaps.clear();
   return trial;
 }
@@ -101,6 +123,7 @@ Trial SeedTrials::outcome_in(const Precision& precision, const Progress& progres
 SeedTrials::Followed SeedTrials::follow(Path& path, const std::optional<Format>& storage,
                                         const Progress& progress) const {
   const Case& c = program_.c;
+  const Matrix<double> start = path.rounded();
   Followed run;
   Trial& trial = run.trial;
   std::vector<double> lost;
@@ -130,7 +153,7 @@ SeedTrials::Followed SeedTrials::follow(Path& path, const std::optional<Format>&
   }
   // A stall is a long rest: with relu, a few steps on end may have no gradient.
   if (trial.stalls_at + 32 > static_cast<double>(c.steps)) trial.stalls_at = INFINITY;
-  if (storage) trial.lost = lost.empty() ? 1 : mean_range(lost).value;
+  if (storage) note_motion(trial, lost, path.rounded() - start, progress);
   return run;
 }
 

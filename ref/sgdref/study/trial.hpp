@@ -14,6 +14,7 @@ inline constexpr long reference_bits = 192;
 inline constexpr double parting_distance = 0.1;
 
 struct Trial {
+  double start_overlap = 0;
   double final_overlap = 0;
   double hitting_time = INFINITY;
   double parts_at = INFINITY;
@@ -22,11 +23,16 @@ struct Trial {
   double breaks_at = INFINITY;
   double distance = 0;  // the largest from the manifold
   double lost = 0;      // the share of coordinates' updates that rounding loses
+  // The distance between its displacement and that of the run in double, over the latter's length, and at most 1.
+  // It is measured only where most updates are lost.
+  double missed = 0;
   double growth = NAN;  // of the error, in bits for each step, until the paths part
   // At the steps where states are kept. A run that is its own exact path has no errors.
   std::vector<double> overlaps;
   std::vector<double> errors;
 };
+
+[[nodiscard]] inline bool loses_most_updates(const Trial& trial) { return trial.lost > 0.5; }
 
 // What every trial of a study looks at. The case's record_every is the grid.
 struct StudyGrid {
@@ -47,7 +53,7 @@ class SeedTrials {
  public:
   SeedTrials(const StudyGrid& grid, std::uint64_t run);
 
-  // The final overlap and the hitting time alone.
+  // The overlaps at both ends, the hitting time, and whether it moves.
   [[nodiscard]] Trial outcome_in(const Precision& precision, const Progress& progress) const;
 
   // Takes the exact path. That is quad's if double stays near it, since quad is then right to 60 bits more than
@@ -66,6 +72,8 @@ class SeedTrials {
   [[nodiscard]] Followed follow(Path& path, const std::optional<Format>& storage, const Progress& progress) const;
   [[nodiscard]] Followed follow(const Precision& precision, const Progress& progress) const;
   [[nodiscard]] Trial beside(const Followed& run, const std::vector<State>& exact) const;
+  void note_motion(Trial& trial, const std::vector<double>& lost, const Matrix<double>& displacement,
+                   const Progress& progress) const;
   void note_overlap(Trial& trial, std::uint64_t t, const Matrix<double>& x) const;
 
   const StudyGrid* grid_;

@@ -7,6 +7,7 @@
 
 #include "sgdref/diagnosis/remedy.hpp"
 #include "sgdref/diagnosis/report.hpp"
+#include "sgdref/io/own_files.hpp"
 #include "sgdref/study/report.hpp"
 
 namespace sgdref {
@@ -17,6 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plot, title, x_label, y_label, log_x, log_y, 
 namespace {
 
 constexpr std::string_view page_title = "The verdict of sgdref";
+
+bool is_verdict_page(const fs::path& file) { return is_own_page(file, page_title); }
 
 void add_explanations(const Json& verdict, Report& page) {
   if (verdict["verdict"] != "fail") return;
@@ -64,14 +67,10 @@ std::string verdict_page(const std::string& content) {
   return page.html();
 }
 
-void require_page_path(const fs::path& path) {
-  if (!fs::is_directory(fs::absolute(path).parent_path())) refuse("{}: its folder does not exist", path.string());
-  if (!fs::exists(path)) return;
-  const File file(path);
-  std::string start(std::min<std::uint64_t>(file.size(), 512), '\0');
-  file.read(0, start);
-  if (!start.empty() && start.find(fmt::format("<title>{}</title>", page_title)) == std::string::npos)
-    refuse("{}: exists and is no earlier report, so it is not replaced; name another file", path.string());
+void require_page_path(const fs::path& path) { require_replaceable(path, is_verdict_page); }
+
+void write_page(const fs::path& path, const std::string& content) {
+  replace_own(path, verdict_page(content), is_verdict_page);
 }
 
 }  // namespace sgdref

@@ -12,5 +12,7 @@ std::string verdict_page(const std::string& content);
 
 // Refuses a path whose folder does not exist, or that holds anything but an earlier page of this kind.
 void require_page_path(const fs::path& path);
+// Writes the page of that content, if the same holds at that moment.
+void write_page(const fs::path& path, const std::string& content);
 
 }  // namespace sgdref
