@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "sgdref/base/error.hpp"
+#include "sgdref/diagnosis/explain.hpp"
+#include "sgdref/diagnosis/report.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/folder_writer.hpp"
 #include "sgdref/io/problem.hpp"
@@ -13,4 +15,3 @@
 #include "sgdref/sgd/exact.hpp"
 #include "sgdref/sgd/run.hpp"
 #include "sgdref/sgd/run_in.hpp"
-#include "sgdref/verify/verify.hpp"

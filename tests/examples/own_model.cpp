@@ -3,12 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sgdref/io/case_file.hpp"
-#include "sgdref/model/activation_names.hpp"
-#include "sgdref/model/erase.hpp"
-#include "sgdref/model/registry.hpp"
-#include "sgdref/sgd/run.hpp"
-#include "sgdref/verify/verify.hpp"
+#include "sgdref/sgdref.hpp"
 
 using namespace sgdref;
 

@@ -129,7 +129,7 @@ def test_a_run_cannot_widen_its_own_bound():
     p = Spikes(N=8, r=8, T=200, eta=0.1, retraction="polar-tangent")
     X = p.run(retract=lambda X, U: times_inverse_root(X + U, np.eye(8) + U.T @ U))
     drifted = next(t for t, x in enumerate(X) if np.linalg.norm(x.T @ x - np.eye(8)) > 0.3)
-    assert p.verify(X[: drifted + 1], step=np.arange(drifted + 1)).verdict == "pass"
+    assert sgdref.verify(p.case | {"steps": drifted}, X[: drifted + 1], **p.inputs).verdict == "pass"
     X[drifted:] = X[drifted]
     verdict = p.verify(X)
     assert verdict.verdict == "undecided" and "drifted" in verdict["reason"]
@@ -150,7 +150,8 @@ def test_a_log_that_stops_early(every):
     p = Index(T=500)
     t = np.arange(0, 11, every)
     verdict = p.verify(p.run()[t], step=t)
-    assert verdict and verdict["last_step"] == 10 and "step 10 of the case's 500" in verdict.text.splitlines()[0]
+    assert verdict.verdict == "undecided" and verdict["last_step"] == 10
+    assert "step 10 of the case's 500" in verdict.text.splitlines()[0]
     assert p.verify(p.run()[t], step=t, complete=True).first_bad_step == 11
     assert p.verify(p.run(), complete=True)
 

@@ -1,6 +1,7 @@
 """A verified reference for online SGD on the sphere and the Stiefel manifold."""
 
-from ._catalogue import Entry, assert_step, catalogue
+from ._assert_step import assert_step
+from ._catalogue import Entry, catalogue
 from ._convert import Case
 from ._runs import Run, golden, run, samples
 from ._theory import HittingLaw, Paths, analyze, hitting_law, paths, study, sweep

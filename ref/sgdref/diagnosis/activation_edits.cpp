@@ -43,8 +43,12 @@ std::vector<std::string> powers_of_s(std::size_t count) {
 struct Declared {
   Activation f;
   std::string text;
+  bool only_slope_counts;  // as under the correlation loss
 
-  explicit Declared(const Case& c) : f(parse_activation(Field(c.json->at("model"), c.name)["activation"])) {
+  explicit Declared(const Case& c)
+      : f(parse_activation(Field(c.json->at("model"), c.name)["activation"])),
+        only_slope_counts(c.model.kind == "single-index" &&
+                          plain_name(c.json->at("model").value("loss", "")) == "correlation") {
     using namespace activations;
     if (const auto* polynomial = f.as<Polynomial>())
       text = combination(polynomial->c, powers_of_s(polynomial->c.size()));
@@ -112,14 +116,16 @@ void add_hermite_bases(const Activation& f, Offer& offer) {
   }
 }
 
-bool same_function(const Activation& f, const Activation& g) {
+bool same_function(const Declared& declared, const Activation& g) {
+  const Activation& f = declared.f;
+  const double shift = declared.only_slope_counts ? f(Lanes(1.0))[0] - g(1.0) : 0;
   return std::ranges::all_of(std::array{-7.5, -2.25, -0.625, 0.375, 1.75, 7.5}, [&](double s) {
-    return std::abs(f(Lanes(s))[0] - g(s)) <= 1e-14 * (1 + std::abs(g(s)));
+    return std::abs(f(Lanes(s))[0] - shift - g(s)) <= 1e-14 * (1 + std::abs(g(s)));
   });
 }
 
 void add_activation(const Declared& declared, Offer& offer, const std::string& message, const Json& other) {
-  if (!same_function(declared.f, parse_activation(Field(other, "an edit"))))
+  if (!same_function(declared, parse_activation(Field(other, "an edit"))))
     offer.set(Slot::activation, {"activation", message}, {activation_setting(other)});
 }
 

@@ -3,6 +3,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
+#include <map>
+
 #include "sgdref/diagnosis/wrong_stages.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/model/tensor_noise.hpp"
@@ -52,6 +54,51 @@ void add_temperatures(const Claim& right, Offer& offer) {
 Format next_narrower(const Format& format) {
   if (format.digits > 24) return format.digits > 53 ? binary64 : binary32;
   return {format.digits > 11 ? 11 : std::max(format.digits - 3, 2), 8};
+}
+
+// What a diagnosis measures, and has no edit for.
+void add_unsized_mistakes(const Claim& right, Offer& offer) {
+  if (right.c.space().constrained())
+    offer.add(Slot::norm_epsilon, {"norm-epsilon", ""}, [](Claim& p) { shrink_state(p, 1e-8); });
+  offer.add(Slot::precision, {"lower-precision", ""},
+            [](Claim& p) { p.precision.storage = next_narrower(p.precision.storage); });
+  if (right.precision == binary32)
+    offer.add(Slot::precision, {"lower-precision", ""}, [](Claim& p) { p.precision.operands = tf32; });
+  if (const std::uint64_t B = right.c.update.batch, rows = right.c.sample_rows(); rows >= 2 * B) {
+    offer.add(Slot::samples, {"sample-order", ""}, [=](Claim& p) {
+      p.inputs.sample = [=, sample = p.inputs.sample](std::uint64_t row, Sample& out) {
+        sample((row / B ^ 1) * B % (rows / B * B) + row % B, out);  // neighbouring batches change places
+      };
+    });
+  }
+}
+
+// Each key that the case gives to `update` is left out, whether or not it acts in this run. So are the model's
+// options.
+void add_options_left_out(const Claim& right, Offer& offer) {
+  static const std::map<std::string, const char*, std::less<>> ids{{"batch", "batch"},
+                                                                   {"reuse", "batch"},
+                                                                   {"lookahead", "look-ahead"},
+                                                                   {"sam", "look-ahead"},
+                                                                   {"clip", "clipping"},
+                                                                   {"weight_decay", "weight-decay"},
+                                                                   {"nesterov", "momentum"},
+                                                                   {"second_layer_rate", "second-layer"},
+                                                                   {"retract_every", "retraction"},
+                                                                   {"norm_epsilon", "norm-epsilon"}};
+  const Case& c = right.c;
+  if (!c.json) return;
+  const Json update = c.json->value("update", Json::object());
+  for (const auto& [key, value] : update.items()) {
+    // The conventions have edits of their own, which know the forms that are equal.
+    const bool is_convention = key == "gradient" || key == "retraction";
+    const bool counts = key == "batch" || key == "reuse" || key == "retract_every" || key == "second_layer_rate";
+    if (is_convention || value == false || value == (counts ? 1 : 0)) continue;
+    const auto id = ids.find(key);
+    offer.set(Slot::order, {id != ids.end() ? id->second : key, ""}, {fmt::format("update.{}=null", key)});
+  }
+  if (c.json->at("model").value("input_scale", 1.0) != 1)
+    offer.set(Slot::input_scale, {"input-scale", ""}, {"model.input_scale=null"});
 }
 
 }  // namespace
@@ -113,27 +160,29 @@ std::vector<Edit> known_edits(const Claim& right) {
   return offer.edits;
 }
 
-std::vector<Edit> typical_sizes(const Claim& right) {
-  Offer offer;
-  if (right.c.space().constrained())
-    offer.add(Slot::norm_epsilon, {"norm-epsilon", ""}, [](Claim& p) { shrink_state(p, 1e-8); });
-  offer.add(Slot::precision, {"lower-precision", ""},
-            [](Claim& p) { p.precision.storage = next_narrower(p.precision.storage); });
-  if (right.precision == binary32)
-    offer.add(Slot::precision, {"lower-precision", ""}, [](Claim& p) { p.precision.operands = tf32; });
-  return offer.edits;
-}
-
 Offer every_edit(const Claim& claim) {
   Offer offer{known_edits(claim)};
   optimiser_edits(claim, offer);
+  const std::size_t certain = offer.edits.size();
   rarer_model_edits(claim.c, offer);
   rarer_geometry_edits(claim.c, offer);
   rarer_step_size_edits(claim, offer);
   rarer_sample_edits(claim, offer);
+  for (std::size_t k = certain; k < offer.edits.size(); ++k) offer.edits[k].may_be_right = true;
   if (const Dynamics& dynamics = claim.c.dynamics; dynamics.kind == Dynamics::Kind::langevin)
     offer.fit(Slot::noise, {"temperature", "matches if β is %v"}, {dynamics.beta}, "dynamics.beta=%v");
   return offer;
+}
+
+std::vector<Edit> possible_mistakes(const Claim& right) {
+  Offer offer = every_edit(right);
+  for (const Family& family : offer.families) {
+    for (const double value : family.usual) offer.edits.push_back(family.at({value}));
+  }
+  add_unsized_mistakes(right, offer);
+  add_options_left_out(right, offer);
+  std::erase_if(offer.edits, [](const Edit& edit) { return edit.same_map; });
+  return offer.edits;
 }
 
 }  // namespace sgdref

@@ -40,8 +40,10 @@ struct Edit {
   std::vector<std::string> words;      // of the command line, where they can say what `change` does
   double step_factor = 1;              // where all that `change` does is to scale the step
   bool same_map = false;               // only its rounding differs, so it is no mistake to be blind to
-  // It divides by a wrong norm, so its errors of length do not add up as those of no normalisation do.
-  bool rescales = false;
+  // It never normalises, so that its errors of length add up over a long run.
+  bool lets_length_grow = false;
+  // It is offered to every case of some kind, and may be just what this one does, as the sign is to labels of ±1.
+  bool may_be_right = false;
 
   // Whether a case and that factor say all of it.
   [[nodiscard]] bool in_the_case() const { return !change || step_factor != 1; }
@@ -62,6 +64,7 @@ struct Family {
   Values likely;             // values that are no short decimals, such as 1/√N
   bool positive = false;     // its parameters are
   bool holds_scale = false;  // a factor of the whole step is among them
+  Values usual;              // values of its one parameter at which `blind_to` tries it
 };
 
 // What is tried on a claim, likeliest first.
@@ -78,15 +81,16 @@ struct Offer {
   // One positive parameter, for which each %v in the message and in the setting stands.
   void fit(Slot slot, const Diagnosis& diagnosis, const std::vector<double>& starts, const std::string& setting,
            const std::function<void(Claim&, double)>& change = {});
+  // Gives the last family a usual value.
+  void usually(double value) { families.back().usual.push_back(value); }
 };
 
-// The common ones, of which `blind_to` speaks.
+// The common ones, which have no parameters.
 std::vector<Edit> known_edits(const Claim& right);
-// Mistakes of any size, at a size that is common: an epsilon of 10⁻⁸ in the norm, the next narrower format,
-// and in float, products in TF32.
-std::vector<Edit> typical_sizes(const Claim& right);
 // The common ones, the rarer ones, and those with parameters.
 Offer every_edit(const Claim& claim);
+// The mistakes of which `blind_to` speaks: all of those, and each that has a size at a usual one.
+std::vector<Edit> possible_mistakes(const Claim& right);
 
 // The parts of those lists, one file each.
 void common_sample_edits(const Claim& claim, Offer& offer);

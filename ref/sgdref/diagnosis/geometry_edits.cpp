@@ -82,7 +82,6 @@ void add_retractions(const Case& c, Offer& offer) {
 }
 
 void add_dropped(const Case& c, Offer& offer) {
-  if (!c.model.free_rows.empty()) return;  // the last rows are then no coordinates
   std::set<std::size_t> counts{1};
   for (const std::size_t width : {4, 8, 16, 32}) counts.insert(c.dimension % width);
   const bool projects = c.update.gradient != Gradient::euclidean;
@@ -197,14 +196,14 @@ void common_geometry_edits(const Case& c, Offer& offer) {
               {"no-normalisation",
                "matches plain SGD in R^N: the gradient is not projected and the state is not normalised"},
               space_settings(c, Space(Euclidean{})));
+    offer.edits.back().lets_length_grow = true;
     add("matches if x + U is kept as it is: the state is never normalised, or the result is discarded",
         WrongRetraction::none);
+    offer.edits.back().lets_length_grow = true;
     add_gradients(c, offer);
     add_retractions(c, offer);
-    if (c.space().is<Sphere>()) {
+    if (c.space().is<Sphere>())
       add("matches if x + U is divided by its squared norm: the root is missing", WrongRetraction::by_square);
-      offer.edits.back().rescales = true;
-    }
   }
   add_dropped(c, offer);
 }

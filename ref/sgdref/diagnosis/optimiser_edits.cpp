@@ -35,6 +35,7 @@ void add_momentum(const Claim& claim, Offer& offer) {
     edit.settings.push_back(fmt::format("update.nesterov={}", !nesterov));
     return edit;
   };
+  if (declared == nullptr) offer.usually(0.9);
   offer.families.push_back(other);
   offer.add(
       Slot::momentum,
@@ -52,6 +53,7 @@ void add_momentum(const Claim& claim, Offer& offer) {
                 });
                 add_buffer(p, mu, buffer);
               });
+    if (declared != nullptr) offer.usually(declared->mu);
   }
 }
 
@@ -64,6 +66,7 @@ void add_clipping(const Claim& claim, Offer& offer) {
   }
   offer.fit(Slot::clip, {"clipping", "matches if the gradient is clipped to the norm %v, as by clip_grad_norm_"},
             starts, "update.clip=%v");
+  if (declared == nullptr) offer.usually(1);
   offer.fit(
       Slot::clip,
       {"clipping", "matches if the gradient is clipped to the norm %v, without PyTorch's 10⁻⁶ in the divisor"},
@@ -72,6 +75,7 @@ void add_clipping(const Claim& claim, Offer& offer) {
   const auto instead = [&](const char* message, WrongGradient kind) {
     offer.fit(Slot::clip, {"clipping", message}, starts, declared != nullptr ? "update.clip=null" : "",
               [kind](Claim& p, double limit) { change_gradient(p, kind, limit); });
+    if (declared != nullptr) offer.usually(declared->limit);
   };
   instead("matches if each entry of the gradient is clipped to ±%v", WrongGradient::clip_entries);
   if (claim.c.model.rank > 1)
@@ -82,13 +86,17 @@ void add_clipping(const Claim& claim, Offer& offer) {
 }
 
 void add_decay(const Claim& claim, Offer& offer) {
-  const bool declared = stage_of<stages::WeightDecay>(claim) != nullptr;
+  const auto* decay = stage_of<stages::WeightDecay>(claim);
+  const bool declared = decay != nullptr;
   if (declared)
     offer.set(Slot::decay, {"weight-decay", "matches if there is no weight decay"}, {"update.weight_decay=null"});
   offer.fit(Slot::decay, {"weight-decay", "matches if the weight decay is %v"}, {1e-2}, "update.weight_decay=%v");
+  // A projection removes λx, so a decay that is left on is no mistake there. Without one it only rescales x + U.
+  if (!declared && (!claim.c.space().constrained() || !claim.c.model.free_rows.empty())) offer.usually(1e-4);
   const auto instead = [&](const char* message, WrongGradient kind) {
     offer.fit(Slot::decay, {"weight-decay", message}, {1e-2}, declared ? "update.weight_decay=null" : "",
               [kind](Claim& p, double lambda) { change_gradient(p, kind, lambda); });
+    if (declared) offer.usually(decay->lambda);
   };
   instead("matches an L1 penalty of %v", WrongGradient::l1_penalty);
   if (!claim.c.model.free_rows.empty())
@@ -116,6 +124,7 @@ void add_look_ahead(const Claim& claim, Offer& offer) {
     };
     offer.families.push_back(
         {.slot = Slot::look_ahead, .starts = {{sam ? 0.02 : 1e-4}}, .at = at, .positive = sam});
+    if (sam && none.empty()) offer.usually(0.05);
   }
 }
 

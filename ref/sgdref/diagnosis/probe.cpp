@@ -33,6 +33,24 @@ std::optional<State> Probe::simulate(const Claim& claim, bool own_rounding) cons
   return simulation.step(step.t, step.x);
 }
 
+bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first) {
+  Simulation ours(one, binary64);
+  Simulation theirs(other, binary64);
+  const auto count = static_cast<std::uint64_t>(std::clamp(1e6 / step_cost(one.c), 2.0, 24.0));
+  for (std::uint64_t t = first; t < first + count && t <= one.c.steps; ++t) {
+    const std::optional<State> y = ours.step(t, x);
+    const std::optional<State> z = theirs.step(t, x);
+    if (!y || !z) return !y && !z;
+    // Two formulas for one gradient round differently, by far less than this.
+    const double move = norm(ours.update());
+    if (!(norm(ours.update() - theirs.update()) <= 1e-11 * move &&
+          distance_between(*y, *z) <= 1e-11 * move + 1e-14 * norm(y->x)))
+      return false;
+    x = *y;
+  }
+  return true;
+}
+
 double step_cost(const Case& c) {
   const auto r = static_cast<double>(c.model.rank);
   const double factorising = c.space().is<Stiefel>() ? 10 * r : 0;

@@ -41,6 +41,9 @@ struct Probe {
   [[nodiscard]] std::optional<State> simulate(const Claim& claim, bool own_rounding = false) const;
 };
 
+// Whether two programs take the same first steps from x, as far as double can tell.
+bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first = 1);
+
 // Roughly the nanoseconds that one step of a simulation takes.
 double step_cost(const Case& c);
 

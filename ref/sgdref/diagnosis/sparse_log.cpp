@@ -2,6 +2,7 @@
 
 #include "sgdref/base/bisect.hpp"
 #include "sgdref/diagnosis/measure.hpp"
+#include "sgdref/diagnosis/probe.hpp"
 
 namespace sgdref {
 namespace {
@@ -24,6 +25,7 @@ bool follows_the_log(const Claim& right, const Edit& edit, const Envelope& envel
   const std::optional<Claim> tried = try_edit(right, edit);
   if (!tried || tried->radius_sqrt_n != right.radius_sqrt_n) return false;
   const Claim& wrong = *tried;
+  if (edit.may_be_right && takes_the_same_steps(right, wrong, {right.inputs.start, {}})) return false;
   const auto path = wrong.precision == right.precision ? centre_path(wrong) : Path::in(wrong.precision, wrong, 0);
   return follows_the_log(right, *path, envelope, envelope.rows.size());
 }
@@ -156,11 +158,9 @@ std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelop
 }
 
 void weigh_envelope(const Claim& right, const Envelope& envelope, Verdict& verdict) {
-  for (const auto& edits : {known_edits(right), typical_sizes(right)}) {
-    for (const Edit& edit : edits) {
-      if (!edit.same_map && !verdict.is_blind_to(edit.diagnosis.id) && follows_the_log(right, edit, envelope))
-        verdict.admit(edit.diagnosis.id);
-    }
+  for (const Edit& edit : possible_mistakes(right)) {
+    if (!verdict.is_blind_to(edit.diagnosis.id) && follows_the_log(right, edit, envelope))
+      verdict.admit(edit.diagnosis.id);
   }
   if (!verdict.passed()) return;
   verdict.smallest_step_error = smallest_step_error(right, envelope);

@@ -141,6 +141,7 @@ void rarer_step_size_edits(const Claim& claim, Offer& offer) {
   };
   fit("t^(−%v)", 0.5, [](double t, double p) { return std::pow(t, -p); });
   fit("%v^(t − 1)", 0.99, [](double t, double gamma) { return std::pow(gamma, t - 1); });
+  offer.usually(0.99);
   fit("1/(1 + %v·(t − 1))", 0.05, [](double t, double k) { return 1 / (1 + k * (t - 1)); });
   fit("1/√(1 + %v·(t − 1))", 0.05, [](double t, double k) { return 1 / std::sqrt(1 + k * (t - 1)); });
   fit("1 − (t − 1)/%v", T, [](double t, double last) { return 1 - (t - 1) / last; });

@@ -44,12 +44,17 @@ class Witness {
   std::shared_ptr<KeptJudge> kept_;
 };
 
+// Trying such a mistake at a late step would take every step before it.
+bool adds_memory(const Claim& right, const Claim& wrong) { return wrong.remembers() && !right.remembers(); }
+
 // The wrong program's own run over the log's first steps, as many as take some milliseconds. After a gap in the
 // log it starts again from the candidate's state.
 bool own_run_is_caught(const Claim& right, const Claim& wrong, Transitions& transitions) {
   const double cost =
       1000 + right.c.sample_entries() * static_cast<double>(right.c.update.batch * right.c.model.rank);
-  const auto count = std::min(transitions.size(), static_cast<std::uint64_t>(1e6 / cost));
+  // A buffer that the right program lacks shows in the second step, and no telling step has tried it.
+  const double least = adds_memory(right, wrong) ? 3 : 0;
+  const auto count = std::min(transitions.size(), static_cast<std::uint64_t>(std::max(1e6 / cost, least)));
   if (count == 0) return false;
   Simulation simulation(wrong, wrong.precision != right.precision);
   const std::unique_ptr<Judge> judge = Judge::of(right);
@@ -69,9 +74,21 @@ bool own_run_is_caught(const Claim& right, const Claim& wrong, Transitions& tran
 }
 
 // Most mistakes show at once at a telling step, which spares their run.
-bool caught(const Claim& right, const Claim& wrong, std::vector<Witness>& witnesses) {
-  return std::ranges::any_of(witnesses, [&](Witness& witness) { return witness.catches(wrong, surely_shown); }) ||
-         own_run_is_caught(right, wrong, *witnesses[0].probe().transitions);
+bool is_missed(const Claim& right, const Edit& edit, std::vector<Witness>& witnesses) {
+  Transitions& transitions = *witnesses[0].probe().transitions;
+  try {
+    const Claim wrong = edited(right, {edit});
+    const auto catches = [&](Witness& witness) {
+      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
+    };
+    if (catches(witnesses[0])) return false;
+    const Transition& first = transitions.read(0);
+    if (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) return false;
+    return std::none_of(witnesses.begin() + 1, witnesses.end(), catches) &&
+           !own_run_is_caught(right, wrong, transitions);
+  } catch (const InputError&) {
+    return false;  // it has no meaning for this case, or needs inputs that there are not
+  }
 }
 
 // The least relative error of the step size, up or down, that the step would show; within a tenth.
@@ -108,16 +125,12 @@ void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> mus
   const Case& c = right.c;
   const bool drifts = evidence.lengths_add_up && c.space().is<Sphere>() &&
                       c.update.retraction == Retraction::polar && c.update.gradient != Gradient::euclidean;
-  for (const auto& edits : {known_edits(right), typical_sizes(right)}) {
-    for (const Edit& edit : edits) {
-      const std::string& id = edit.diagnosis.id;
-      const bool shows_by_drift = drifts && id == "no-normalisation" && !edit.rescales;
-      if (edit.same_map || verdict.is_blind_to(id) || shows_by_drift) continue;
-      const std::optional<Claim> wrong = try_edit(right, edit);
-      if (!wrong) continue;
-      // A pass has shown that a run that never moved would fail, and an undecided that it would not.
-      if (id == "frozen" ? !verdict.passed() : !caught(right, *wrong, witnesses)) verdict.admit(id);
-    }
+  for (const Edit& edit : possible_mistakes(right)) {
+    const std::string& id = edit.diagnosis.id;
+    if (verdict.is_blind_to(id) || (drifts && edit.lets_length_grow)) continue;
+    // The verdict has asked already whether a run that never moved would fail.
+    if (id == "frozen" ? !verdict.passed() && !verdict.withheld : is_missed(right, edit, witnesses))
+      verdict.admit(id);
   }
   if (!verdict.passed()) return;
   // The first step has the finest bound, but a very long step turns no further for being longer.

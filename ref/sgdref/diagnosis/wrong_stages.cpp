@@ -19,35 +19,41 @@ void divide_entries(Matrix<S>& A, const S& by) {
   change_entries(A, [&](const S& a, std::size_t /*i*/) { return a / by; });
 }
 
+// The last coordinates of the weights, which lie above any free rows.
+struct Tail {
+  std::size_t first;
+  std::size_t count;
+};
+
 template <class S>
-void copy_tail(Matrix<S>& A, std::size_t count, const Matrix<S>& from) {
+void copy_tail(Matrix<S>& A, Tail tail, const Matrix<S>& from) {
   for (std::size_t j = 0; j < A.columns(); ++j)
-    std::copy_n(from.column(j + 1) - count, count, A.column(j + 1) - count);
+    std::copy_n(from.column(j) + tail.first, tail.count, A.column(j) + tail.first);
 }
 
 template <class S>
-void zero_tail(Matrix<S>& A, std::size_t count) {
-  for (std::size_t j = 0; j < A.columns(); ++j) std::fill_n(A.column(j + 1) - count, count, S(0.0));
+void zero_tail(Matrix<S>& A, Tail tail) {
+  for (std::size_t j = 0; j < A.columns(); ++j) std::fill_n(A.column(j) + tail.first, tail.count, S(0.0));
 }
 
 // The stage does not see x's last coordinates.
-void hide_tail_from(Stage& stage, std::size_t count) {
-  stage = Custom::from([inner = stage, count]<class S>(Step<S>& step) {
+void hide_tail_from(Stage& stage, Tail tail) {
+  stage = Custom::from([inner = stage, tail]<class S>(Step<S>& step) {
     const Matrix<S> whole = step.x;
-    zero_tail(step.x, count);
+    zero_tail(step.x, tail);
     apply_stage(inner, step);
     step.x = whole;
   });
 }
 
 // The stage's sums miss the last entries of G, which it otherwise treats as it should. It must be linear in G.
-void hide_gradients_tail_from(Stage& stage, std::size_t count) {
-  stage = Custom::from([inner = stage, count]<class S>(Step<S>& step) {
+void hide_gradients_tail_from(Stage& stage, Tail tail) {
+  stage = Custom::from([inner = stage, tail]<class S>(Step<S>& step) {
     const Matrix<S> whole = step.G;
-    zero_tail(step.G, count);
-    const Matrix<S> tail = whole - step.G;
+    zero_tail(step.G, tail);
+    const Matrix<S> hidden = whole - step.G;
     apply_stage(inner, step);
-    step.G = step.G + tail;
+    step.G = step.G + hidden;
   });
 }
 
@@ -253,23 +259,24 @@ void scale_move(Program& program, const MoveFactor& factor, const std::function<
 }
 
 void drop_coordinates(Program& program, const Dropped& dropped) {
-  const std::size_t count = dropped.count;
-  if (dropped.from_gradient) hide_tail_from(*required<stages::MeanGradient>(program), count);
-  if (dropped.from_projection) hide_gradients_tail_from(*required<stages::Project>(program), count);
+  const std::size_t N = program.c.dimension;
+  const Tail tail{N - dropped.count, dropped.count};
+  if (dropped.from_gradient) hide_tail_from(*required<stages::MeanGradient>(program), tail);
+  if (dropped.from_projection) hide_gradients_tail_from(*required<stages::Project>(program), tail);
   if (dropped.from_update) {
     program.stages.insert(required<stages::Scale>(program) + 1,
-                          Custom::from([count]<class S>(Step<S>& step) { zero_tail(step.U, count); }));
+                          Custom::from([tail]<class S>(Step<S>& step) { zero_tail(step.U, tail); }));
   }
   if (!dropped.from_norm && !dropped.left_stale) return;
-  *required<stages::Retract>(program) = Custom::from([dropped]<class S>(Step<S>& step) {
+  *required<stages::Retract>(program) = Custom::from([dropped, N, tail]<class S>(Step<S>& step) {
     const Matrix<S> before = step.x;
     change_entries(step.x, [&](const S& xi, std::size_t i) { return xi + step.U[i]; });
     for (std::size_t j = 0; j < before.columns(); ++j) {
       S* z = step.x.column(j);
-      const S length = math::sqrt(dot(before.rows() - (dropped.from_norm ? dropped.count : 0), z, z));
-      std::for_each(z, z + before.rows(), [&](S& zi) { zi = zi / length; });
+      const S length = math::sqrt(dot(dropped.from_norm ? tail.first : N, z, z));
+      std::for_each(z, z + N, [&](S& zi) { zi = zi / length; });
     }
-    if (dropped.left_stale) copy_tail(step.x, dropped.count, before);
+    if (dropped.left_stale) copy_tail(step.x, tail, before);
   });
 }
 

@@ -18,9 +18,18 @@ Matrix<V> values(const Matrix<Tracked<V>>& A) {
 }
 
 template <class V>
-double error_norm(const Matrix<Tracked<V>>& A) {
-  return norm(entrywise<double>([](const Tracked<V>& a) { return a.error; }, A));
+Matrix<double> errors_of(const Matrix<Tracked<V>>& A) {
+  return entrywise<double>([](const Tracked<V>& a) { return a.error; }, A);
 }
+
+template <class V>
+double error_norm(const Matrix<Tracked<V>>& A) {
+  return norm(errors_of(A));
+}
+
+// The relative error of a factorisation, in norm: 32u in float and wider, measured. Narrower formats are factorised
+// in float.
+inline double factorisation_error() { return 8 * roundoff.u + 24 * roundoff.u_float + 4 * roundoff.u_cut; }
 
 // Allows each entry of A a further error of `share` times the mass of the same entry of B.
 template <class V>

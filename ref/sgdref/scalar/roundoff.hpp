@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "sgdref/base/scoped.hpp"
@@ -66,6 +67,9 @@ struct Roundoff {
 };
 
 inline thread_local constinit Roundoff roundoff;
+
+// How often this thread has met a value so near a kink that a program may have taken either slope.
+inline thread_local constinit std::uint64_t kinks_met = 0;
 
 [[nodiscard]] inline Scoped<Roundoff> with_roundoff(const Precision& precision, Sums sums = Sums::worst_case) {
   return {roundoff, Roundoff(precision, sums)};

@@ -97,6 +97,7 @@ struct Adapter<Tracked<V>> {
   // Within its own error of the kink a program may be on either side, and libraries differ at the kink itself.
   static T by_sign(const T& s, double left, double right) {
     if (s.size() > s.error) return T(approx(s) < 0 ? left : right);
+    ++kinks_met;
     const V ours = math::by_sign(s.value, left, right);
     const double at = math::approx(ours);
     const double size = std::max(std::abs(left), std::abs(right));

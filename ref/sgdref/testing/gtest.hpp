@@ -5,10 +5,7 @@
 
 #include <ranges>
 
-#include "sgdref/base/error.hpp"
-#include "sgdref/io/case_file.hpp"
-#include "sgdref/io/folder_writer.hpp"
-#include "sgdref/verify/verify.hpp"
+#include "sgdref/sgdref.hpp"
 
 namespace sgdref {
 

@@ -128,7 +128,7 @@ void judge_by_the_rule(const Problem& problem, const Log& log, const VerifyOptio
   decision.start_known = decision.start_known && log.step_of(0) == 0;
   Verdict& verdict = decision.verdict;
   verdict = judge_steps(claim, decision.steps.emplace(StepEvidence{{log, problem.c}}), options, progress);
-  if (verdict.passed()) judge_departures(problem, log, options, decision, progress);
+  if (verdict.passed() || verdict.withheld) judge_departures(problem, log, options, decision, progress);
   if (!start.fails()) return;
   verdict = {.evidence = verdict.evidence, .precision = claim.precision, .ratios = verdict.ratios};
   fail_at(verdict, claim.c, 0, start);
@@ -141,13 +141,22 @@ Decision decide_as(const Problem& problem, const Claim& claim, Log log, const Ve
   if (log.text && storage.digits <= 53) log.tail.reset();
   if (log.text && storage.digits < 53 && !claim.printing) log.rounds_to = storage.plain();
   Decision decision{.claim = claim, .start_known = problem.inputs.start.size() != 0};
-  if (log.holds == Log::Holds::states && Transitions(log, problem.c).cover_the_log()) {
-    judge_by_the_rule(problem, log, options, decision, progress);
-    decision.verdict.bound = options.bound;
-  } else {
-    decision.verdict = judge_by_envelope(decision.claim, decision.envelope.emplace(Envelope{log}), progress);
+  if (const Transitions pairs(log, problem.c); log.holds == Log::Holds::states && pairs.size() > 0) {
+    Decision by_rule = decision;
+    judge_by_the_rule(problem, log, options, by_rule, progress);
+    by_rule.verdict.bound = options.bound;
+    // Lone checkpoints need the envelope, but that weaker evidence must not hide what the pairs show.
+    const Verdict& verdict = by_rule.verdict;
+    if (pairs.cover_the_log() || verdict.outcome == Verdict::Outcome::fail || verdict.withheld) return by_rule;
   }
+  decision.verdict = judge_by_envelope(decision.claim, decision.envelope.emplace(Envelope{log}), progress);
   return decision;
+}
+
+// Pairs stand for every step if they follow on each other from the start.
+bool breaks_off(const Case& c, const Log& log) {
+  if (log.next) return log.rows() > 1 && log.step.back() + 1 == log.rows();
+  return log.step.empty() || was_to_go_on(log.step, c);
 }
 
 // Printed digits are one more rounding. But the shortest text that reads back right has a digit fewer than it might
@@ -203,7 +212,7 @@ Decision decide(const Problem& problem, Log log, const VerifyOptions& options, c
     refuse("{}: line {}: the file ends inside its last number; is it still being written?", log.values.name(),
            log.cut_line);
   note_printing(decision.claim, decision.verdict);
-  note_last_step(decision.verdict, problem.c, last, options.complete);
+  note_last_step(decision.verdict, problem.c, last, options.complete, breaks_off(problem.c, log));
   return decision;
 }
 

@@ -13,6 +13,20 @@ class GeneralJudge final : public Judge {
  public:
   explicit GeneralJudge(const Claim& claim) : Judge(claim), claim_(claim), stepper_(claim, claim.arithmetic<V>()) {}
 
+  void measure(const State& /*x*/, const State& y, Gap& gap) override {
+    const Taken& step = *last_checked_;
+    const auto settings = stepper_.arithmetic().open(step.t);
+    Matrix<V> computed = on_our_scale(y);
+    if (step.test.any_signs) match_signs(computed, values(step.next), step.test.free_rows);
+    gap.move.assign([](const T& next, const T& x) { return math::approx(next.value - x.value); }, step.next,
+                    step.x);
+    gap.error.assign([](const V& yi, const T& next) { return math::approx(yi - next.value); }, computed, step.next);
+    gap.at_kink = step.at_kink;
+    if (step.test.compare != PointTest::Compare::entries)
+      gap.keep_tangent_parts(claim_.c.space(), approx(step.next));
+    gap.scale_by(1 / claim_.to_unit<double>());
+  }
+
  private:
   // The last step that was taken under one bound. Many a y is tried against the same one.
   struct Taken {
@@ -20,6 +34,7 @@ class GeneralJudge final : public Judge {
     State from;
     Matrix<T> x, U, next;
     PointTest test;
+    bool at_kink = false;
   };
 
   Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums) override {
@@ -27,6 +42,7 @@ class GeneralJudge final : public Judge {
     const auto settings = stepper_.arithmetic().open(t);
     Taken& step = taken_.at(sums == Sums::sharp_floor ? 0 : 1);
     if ((t != step.t || x != step.from) && !take(t, x, step)) return {.judged = false};
+    last_checked_ = &step;
     const Matrix<V> computed = on_our_scale(y);
     Finding finding = claim_.printing ? test_printed(step, computed, y)
                                       : test_point<V>(step.test, {step.x, step.U, step.next}, computed);
@@ -57,6 +73,7 @@ class GeneralJudge final : public Judge {
     step.x = without_error(on_our_scale(x));
     if (claim_.printing) add_errors(step.x, printed(x));
     step.next = step.x;
+    const std::uint64_t kinks_before = kinks_met;
     try {
       step.test = stepper_.step(step.next, t);
     } catch (const Breakdown& breakdown) {
@@ -64,6 +81,7 @@ class GeneralJudge final : public Judge {
       return false;
     }
     step.U = stepper_.update();
+    step.at_kink = kinks_met != kinks_before;
     step.t = t;
     broken_ = false;
     return true;
@@ -78,6 +96,7 @@ class GeneralJudge final : public Judge {
   Claim claim_;
   Stepper<T> stepper_;
   std::array<Taken, 2> taken_;
+  const Taken* last_checked_ = nullptr;
   bool broken_ = false;  // a step has not been finished, so what the stages remember is void
 };
 

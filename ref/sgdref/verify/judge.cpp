@@ -65,6 +65,17 @@ Finding check_against(const Claim& claim, const Matrix<S>& start, const State& y
 
 }  // namespace
 
+void Gap::keep_tangent_parts(const Space& space, const Matrix<double>& R) {
+  space.project(Gradient::riemannian, R, move);
+  if (norm(error) < 1) space.project(Gradient::riemannian, R, error);
+}
+
+void Gap::scale_by(double factor) {
+  if (factor == 1) return;
+  move = factor * move;
+  error = factor * error;
+}
+
 std::unique_ptr<Judge> Judge::of(const Claim& claim) {
   return suits_ridge_judge(claim) ? make_judge<RidgeJudge>(claim) : general(claim);
 }

@@ -64,6 +64,18 @@ struct Finding {
   [[nodiscard]] bool fails() const { return judged && !(error <= bound); }
 };
 
+// A step as it is, whatever its bound. Both matrices are on the scale of the program's own states.
+struct Gap {
+  Matrix<double> move;   // the exact next state less x
+  Matrix<double> error;  // y less the exact next state
+  bool at_kink = false;  // a right program may have taken another slope than ours
+
+  // For a step that ends on the manifold, at R. A retraction resets the distance from it, which has its own test.
+  // An error as long as a column stays whole, or −R would count as R.
+  void keep_tangent_parts(const Space& space, const Matrix<double>& R);
+  void scale_by(double factor);
+};
+
 class Judge {
  public:
   // The fast judge where it applies, and else the general one.
@@ -77,6 +89,8 @@ class Judge {
 
   // Step t, from the program's own state x to y. Where the program remembers, the steps must come as 1, 2, ….
   Finding check(std::uint64_t t, const State& x, const State& y);
+  // The gap of the step that was last checked, which must have been judged.
+  virtual void measure(const State& x, const State& y, Gap& gap) = 0;
 
  private:
   virtual Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums) = 0;

@@ -14,9 +14,20 @@ struct ExactStep {
   double printed = 0;  // the norm of the errors that printing has left in y
 };
 
-// |y_i − next_i| ≤ B_i for every i.
+// Turns round each column of y that points away from R's. Free rows are left as they are.
 template <Scalar V>
-Finding test_entries(const ExactStep<V>& exact, const Matrix<V>& y) {
+void match_signs(Matrix<V>& y, const Matrix<V>& R, std::size_t free_rows = 0) {
+  const std::size_t N = R.rows() - free_rows;
+  for (std::size_t j = 0; j < R.columns(); ++j) {
+    if (math::approx(dot(N, R.column(j), y.column(j))) < 0)
+      std::transform(y.column(j), y.column(j) + N, y.column(j), std::negate{});
+  }
+}
+
+// |y_i − next_i| ≤ B_i for every i. The second chance is for one column of weights: the norm of several would let
+// each cover the errors of another.
+template <Scalar V>
+Finding test_entries(const ExactStep<V>& exact, const Matrix<V>& y, bool second_chance) {
   using T = Tracked<V>;
   const auto bounds = entrywise<double>([](const T& z) { return coordinate_bound(z); }, exact.next);
   const auto errors =
@@ -27,7 +38,7 @@ Finding test_entries(const ExactStep<V>& exact, const Matrix<V>& y) {
                   .resolution = 1 / largest_magnitude(entrywise<double>(std::divides{}, U, bounds)),
                   .update = norm(U)};
   finding.keep_worse(Finding::Test::coordinate, std::abs(errors[finding.entry]), bounds[finding.entry]);
-  if (finding.fails()) {
+  if (finding.fails() && second_chance) {
     const double size = std::max(norm(approx(exact.x)), norm(approx(exact.next)));
     pass_if_small_in_norm(ratio_in_norm(errors, bounds, U, size), finding);
   }
@@ -77,10 +88,7 @@ Finding test_span(const PointTest& test, const ExactStep<V>& exact, Matrix<V> y)
   const double size = norm(approx(Z));
   Finding finding{.judged = std::isfinite(error_norm(exact.U) + size * size), .update = norm(approx(exact.U))};
   if (!finding.judged) return finding;
-  for (std::size_t j = 0; test.any_signs && j < R.columns(); ++j) {
-    if (math::approx(dot(R.rows(), R.column(j), y.column(j))) < 0)
-      std::transform(y.column(j), y.column(j + 1), y.column(j), std::negate{});
-  }
+  if (test.any_signs) match_signs(y, R);
   const Matrix<V> E = y - R;
   const Matrix<V> S = inner(R, E);
   finding.entry = largest_entry(approx(E));
@@ -88,8 +96,7 @@ Finding test_span(const PointTest& test, const ExactStep<V>& exact, Matrix<V> y)
   // The least singular value of Z is the retraction's sensitivity. It is 1 or more for a tangent step.
   const double least = std::sqrt(std::max(eigensystem(approx(inner(Z, Z))).values[0], 0.0));
   const double condition = size / least;
-  // 32u in float and wider, measured. Narrower formats are factorised in float.
-  const double factorising = 8 * roundoff.u + 24 * roundoff.u_float + 4 * roundoff.u_cut;
+  const double factorising = factorisation_error();
   const Matrix<Tracked<V>> held = without_error(Z);
   const double of_gram_matrix = error_norm(inner(held, held)) / (size * size);
   const double both = 2 * error_norm(exact.U) / least + error_norm(exact.next) +
@@ -117,7 +124,7 @@ template <Scalar V>
 Finding test_one_point(const PointTest& test, const ExactStep<V>& exact, const Matrix<V>& y) {
   switch (test.compare) {
     case PointTest::Compare::entries:
-      return test_entries(exact, y);
+      return test_entries(exact, y, true);
     case PointTest::Compare::direction_of_sum:
     case PointTest::Compare::direction:
       return test_direction_and_length(test, exact, y);
@@ -140,26 +147,25 @@ inline void merge_part(const Finding& part, std::size_t entry, Finding& all) {
   all.right_direction = all.right_direction && part.right_direction;
 }
 
-// The worst part decides: a column, where each is a point of its own, or the free rows.
+// The worst part decides: a column, unless a factorisation mixes them, or the free rows.
 template <Scalar V>
 Finding test_point(const PointTest& test, const ExactStep<V>& exact, const Matrix<V>& y) {
-  const bool in_columns = test.by_columns && y.columns() > 1;
+  const bool in_columns = (test.by_columns || test.compare == PointTest::Compare::entries) && y.columns() > 1;
   if (!in_columns && test.free_rows == 0) return test_one_point(test, exact, y);
   Finding all{.resolution = INFINITY, .update = norm(approx(exact.U)), .right_direction = true};
-  const auto test_part = [&](const PointTest& how, std::size_t row, std::size_t rows,
-                             std::optional<std::size_t> column) {
+  const auto test_part = [&](std::size_t row, std::size_t rows, std::optional<std::size_t> column) {
     const auto part = [&]<class S>(const Matrix<S>& A) {
       return column ? Matrix<S>(A.column(*column) + row, A.column(*column) + row + rows) : rows_of(A, row, rows);
     };
-    Finding found =
-        test_one_point<V>(how, {part(exact.x), part(exact.U), part(exact.next), exact.printed}, part(y));
+    const ExactStep<V> of_part{part(exact.x), part(exact.U), part(exact.next), exact.printed};
+    Finding found = row == 0 ? test_one_point(test, of_part, part(y)) : test_entries(of_part, part(y), false);
     if (row > 0) found.right_direction = !found.fails();
     merge_part(found, (column.value_or(0) + found.entry / rows) * y.rows() + row + found.entry % rows, all);
   };
   const std::size_t N = y.rows() - test.free_rows;
-  for (std::size_t j = 0; in_columns && j < y.columns(); ++j) test_part(test, 0, N, j);
-  if (!in_columns) test_part(test, 0, N, {});
-  if (test.free_rows > 0) test_part({}, N, test.free_rows, {});
+  for (std::size_t j = 0; in_columns && j < y.columns(); ++j) test_part(0, N, j);
+  if (!in_columns) test_part(0, N, {});
+  if (test.free_rows > 0) test_part(N, test.free_rows, {});
   return all;
 }
 

@@ -64,16 +64,22 @@ bool gets_farther(const Verdict& one, const Verdict& other) {
                                                     : one.worst_ratio < other.worst_ratio / 8;
 }
 
-// Off the manifold the forms of a step differ, so a failure that may come from such a start is none of the
-// program's.
+// Whether a start off the manifold could be all that is wrong. There the forms of a projection differ, which spoils
+// the first step, and later ones only if something carries the difference on. A step without a projection has one
+// form.
+bool may_come_from_the_start(const Case& c, const Decision& decision) {
+  if (!decision.steps || c.space().point_test(c.update.retraction).keeps_drift) return true;
+  if (c.update.gradient == Gradient::euclidean || decision.verdict.first_bad_step > 1) return false;
+  return decision.claim.remembers() || !decision.claim.lands(1) || decision.steps->bad <= 1;
+}
+
+// Such a failure is none of the program's.
 void blame_the_start(const Problem& problem, Log log, const Decision& decision) {
   const Case& c = problem.c;
   State first{problem.inputs.start, {}};
   const bool logged = log.holds == Log::Holds::states && log.step_of(0) == 0;
   if (logged) log.read(0, c, first);
-  const bool may_matter = decision.verdict.first_bad_step <= 1 || decision.envelope ||
-                          c.space().point_test(c.update.retraction).keeps_drift;
-  if (decision.wrong_start || first.x.size() == 0 || !may_matter ||
+  if (decision.wrong_start || first.x.size() == 0 || !may_come_from_the_start(c, decision) ||
       !is_not_normalised(c, first.x, log.values.printing))
     return;
   refuse(
@@ -93,8 +99,8 @@ std::pair<Log, Decision> decide_among(const Problem& problem, const std::vector<
       const Verdict& verdict = decision.verdict;
       // A log that is only incomplete has no wrong step.
       const bool fits = verdict.outcome != Verdict::Outcome::fail || verdict.first_bad_step > verdict.last_step;
-      if (fits && (!log.only_if_it_passes || verdict.outcome != Verdict::Outcome::undecided))
-        return {log, std::move(decision)};
+      const bool is_weak = verdict.outcome == Verdict::Outcome::undecided && !verdict.withheld;
+      if (fits && !(log.only_if_it_passes && is_weak)) return {log, std::move(decision)};
       if (!best || (!log.only_if_it_passes && gets_farther(verdict, best->second.verdict)))
         best.emplace(log, std::move(decision));
     }

@@ -29,6 +29,27 @@ class RidgeJudge final : public Judge {
         update_(as_plain_step(claim.stages)->update),
         arithmetic_(claim.arithmetic<V>()) {}
 
+  void measure(const State& x, const State& y, Gap& gap) override {
+    const auto settings = arithmetic_.open(1);
+    const std::size_t N = claim_.c.dimension;
+    const Matrix<double>& a = sample_.arrays[0];
+    const V unit = claim_.to_unit<V>();
+    // A rough length errs along R, and that part is left out to 106 bits. Quad needs more.
+    const V shrink = std::is_same_v<V, Real> ? unit * math::sqrt(square_of({V(1.0), V(0.0)}, y) / square_of(z_, x))
+                                             : V(1 / z_length_);
+    const Linear<V> R{shrink * z_.on_x, shrink * z_.on_a};
+    gap.error.reshape(N, 1);
+    each<V>(N, [R, unit, xs = entries(x), ys = entries(y), as = a.data(), error = gap.error.data()](std::size_t i) {
+      error[i] = math::approx(unit * ys(i) - R(xs(i), V(as[i])));
+    });
+    // z has no tangent part at R, so that of R − x is that of gD.
+    gap.move.assign(rough({g_.value * D_.on_x, g_.value * D_.on_a}), x.x, a);
+    gap.at_kink = at_kink_;
+    test_.weight.assign(rough(R), x.x, a);  // a buffer that is free between two checks
+    gap.keep_tangent_parts(Space(Sphere{}), test_.weight);
+    gap.scale_by(1 / math::approx(unit));
+  }
+
  private:
   // A function from an index to that entry of the state. Tails matter only in judging quad.
   static auto entries(const State& state) {
@@ -85,7 +106,9 @@ class RidgeJudge final : public Judge {
     }
     const T s = Sum<T>{total, terms}.result(N, found);
     const Model& model = claim_.c.model;
+    const std::uint64_t kinks_before = kinks_met;
     g_ = model.slope.in<T>()(model.matrix_form ? through_outer_product(s, terms) : s, T(sample_.label));
+    at_kink_ = kinks_met != kinks_before;
     g_.error += spare_roundings * roundoff.u * g_.mass;
     // The product g·a_i is rounded in the model's format, and its factors may be cut first.
     const double of_product = claim_.precision.autocast ? roundoff.u : 0;
@@ -148,7 +171,7 @@ class RidgeJudge final : public Judge {
       const auto entry = [=](std::size_t i) { return f(xs[i], as[i]); };
       return std::sqrt(sum_of_products<double>(N, entry, entry));
     };
-    const double z_length = length_of(rough(z_));
+    const double z_length = z_length_ = length_of(rough(z_));
     const double D_length = length_of(rough(D_));
     Finding finding{.judged = std::isfinite(bound_(1, 1) + g_.error + z_length), .update = g_.size() * D_length};
     if (!finding.judged) return finding;
@@ -199,6 +222,8 @@ class RidgeJudge final : public Judge {
   double shared_error_ = 0;  // the range of γ
   Linear<V> D_;
   Linear<V> z_;
+  double z_length_ = 0;
+  bool at_kink_ = false;
   Linear<double> bound_{};
   double least_bound_ = 0;
   DirectionTest test_;

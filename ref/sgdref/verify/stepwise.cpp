@@ -7,6 +7,7 @@
 
 #include "sgdref/base/limits.hpp"
 #include "sgdref/base/parallel.hpp"
+#include "sgdref/verify/audit.hpp"
 
 namespace sgdref {
 namespace {
@@ -86,13 +87,14 @@ std::uint64_t steps_that_may_tell(const Claim& claim, const Transitions& transit
   return claim.remembers() ? std::min(transitions.size(), early) : transitions.size();
 }
 
-Tally scan(const Claim& right, const StepEvidence& evidence, Verdict& verdict, std::size_t threads,
+Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdict& verdict, std::size_t threads,
            const Progress& progress) {
   const Transitions& transitions = evidence.transitions;
   struct Worker {
     std::unique_ptr<Judge> judge;
     Transitions transitions;
     Tally tally;
+    Gap gap;
   };
   const double bytes = judge_bytes(right);
   const auto affordable =
@@ -109,8 +111,11 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Verdict& verdict, s
   }();
   const std::uint64_t may_tell = steps_that_may_tell(right, transitions);
   std::atomic<std::uint64_t> stop_at = transitions.size();
+  // Only a log that can still pass needs its audit.
+  std::atomic<bool> auditing = !evidence.stop_at_failure;
   const auto judge_chunk = [&](std::size_t task, std::size_t thread, const Progress& /*own*/) {
     Worker& worker = workers[thread];
+    Audit::Piece piece{{}, Drift(right)};
     for (std::uint64_t index = task * chunk; index < std::min((task + 1) * chunk, stop_at.load()); ++index) {
       const auto& [t, x, y] = worker.transitions.read(index);
       // A breakdown may be only the sequel of an earlier wrong step. If it comes first, the caller meets it again.
@@ -121,7 +126,13 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Verdict& verdict, s
       auto& worst = worker.tally.worst.at(index * worker.tally.worst.size() / transitions.size());
       if (finding.judged && std::isfinite(finding.ratio())) worst = std::max(worst, {finding.ratio(), t});
       if (evidence.stop_at_failure && finding.fails()) stop_at = std::min(stop_at.load(), index);
+      if (!finding.judged || finding.fails()) auditing = false;
+      if (!auditing) continue;
+      worker.judge->measure(x, y, worker.gap);
+      piece.steps.push_back(in_parts(right, t, x, worker.gap));
+      piece.drift.add(x, worker.gap);
     }
+    if (auditing) audit.take(task, std::move(piece));
   };
   parallel_for((transitions.size() + chunk - 1) / chunk, workers.size(), judge_chunk, progress);
   Tally total;
@@ -193,7 +204,8 @@ Verdict judge_steps(const Claim& claim, StepEvidence& evidence, const VerifyOpti
   Verdict verdict{.precision = claim.precision, .steps_judged = transitions.size()};
   if (transitions.size() < claim.c.steps) verdict.evidence = Verdict::Evidence::spot_checks;
   if (options.ratios) verdict.ratios.resize(transitions.size());
-  const Tally tally = scan(claim, evidence, verdict, options.threads, progress);
+  Audit audit(claim, transitions.size());
+  const Tally tally = scan(claim, evidence, audit, verdict, options.threads, progress);
   std::tie(evidence.last_bad, evidence.bad, evidence.misdirected) =
       std::tie(tally.last_bad, tally.bad, tally.misdirected);
   std::ranges::copy_if(tally.worst, std::back_inserter(evidence.worst),
@@ -230,6 +242,7 @@ Verdict judge_steps(const Claim& claim, StepEvidence& evidence, const VerifyOpti
     evidence.telling = telling_steps(tally, steps_that_may_tell(claim, transitions));
     evidence.lengths_add_up = tally.drift >= Tally::whole_drift;
     pass_if_it_moved(claim, tally, evidence, verdict);
+    if (const std::optional<std::string> objection = audit.objection()) verdict.withhold_pass(*objection);
   }
   return verdict;
 }

@@ -10,7 +10,8 @@ namespace sgdref {
 // What the scan of a log leaves for those who explain its verdict. Steps are given by their transitions' indices.
 struct StepEvidence {
   Transitions transitions;
-  bool stop_at_failure = false;  // set by the caller; what follows then covers only part of the log
+  // Set by a caller who asks only for the first bad step. What follows then covers only part of the log.
+  bool stop_at_failure = false;
   std::optional<std::uint64_t> first_bad;
   std::optional<std::uint64_t> first_unjudged;
   std::uint64_t last_bad = 0;

@@ -14,10 +14,29 @@ void Verdict::admit(const std::string& id) {
   if (!is_blind_to(id)) blind_to.push_back(id);
 }
 
-void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete) {
+void Verdict::withhold_pass(const std::string& why) {
+  if (!passed()) return;
+  outcome = Outcome::undecided;
+  withheld = true;
+  reason += ", but " + why;
+}
+
+bool was_to_go_on(const std::vector<std::uint64_t>& steps, const Case& c) {
+  if (steps.size() < 2) return false;
+  const std::uint64_t interval = steps.back() - steps[steps.size() - 2];
+  const auto uneven = [interval](std::uint64_t t, std::uint64_t next) { return next - t != interval; };
+  return steps[0] <= interval && steps[1] - steps[0] <= interval &&
+         std::adjacent_find(steps.begin() + 1, steps.end(), uneven) == steps.end() &&
+         steps.back() + interval <= c.steps;
+}
+
+void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete, bool breaks_off) {
   verdict.last_step = last;
   if (last >= c.steps) return;
   const std::string stops = fmt::format("the log stops at step {} of the case's {}", last, c.steps);
+  if (!complete && breaks_off && verdict.passed())
+    return verdict.withhold_pass(
+        fmt::format("{}; if the run was meant to end there, add --set steps={}", stops, last));
   if (!complete || verdict.outcome == Verdict::Outcome::fail) {
     verdict.reason += "; " + stops;
     return;
@@ -30,17 +49,19 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
       {"incomplete", "no logged step is known to be wrong, but the run ended early or was not saved whole"}};
 }
 
+std::string name_of_entry(const Case& c, std::size_t entry) {
+  const std::size_t row = entry % c.state_rows();
+  const std::size_t column = entry / c.state_rows();
+  if (row >= c.dimension) return fmt::format("{}[{}]", c.model.free_rows[row - c.dimension].name, column);
+  return c.model.has_columns ? fmt::format("coordinate ({}, {})", row, column) : fmt::format("coordinate {}", row);
+}
+
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding) {
   verdict.outcome = Verdict::Outcome::fail;
   verdict.first_bad_step = t;
   verdict.finding = finding;
   verdict.worst_ratio = finding.ratio();
-  const std::size_t row = finding.entry % c.state_rows();
-  const std::size_t column = finding.entry / c.state_rows();
-  const std::string place = row >= c.dimension
-                                ? fmt::format("{}[{}]", c.model.free_rows[row - c.dimension].name, column)
-                            : c.model.has_columns ? fmt::format("coordinate ({}, {})", row, column)
-                                                  : fmt::format("coordinate {}", row);
+  const std::string place = name_of_entry(c, finding.entry);
   const std::string amount = fmt::format("by {:.3g} against a bound of {:.3g} (ratio {:.3g})", finding.error,
                                          finding.bound, finding.ratio());
   switch (finding.test) {

@@ -17,7 +17,7 @@ struct VerifyOptions {
   std::size_t threads = 0;
   Bound bound = Bound::sharp;
   std::optional<double> must_see;  // a pass that could not have shown this relative error of the step is undecided
-  bool complete = false;           // a log that stops before the case's last step fails
+  bool complete = false;           // any log that stops before the case's last step fails
   bool diagnose = true;            // search for what explains a fail
 };
 
@@ -35,7 +35,8 @@ struct Verdict {
   Evidence evidence = Evidence::every_step;
   Precision precision;
   bool diagnosis_skipped = false;
-  std::string reason;  // one sentence
+  bool withheld = false;  // it is undecided, though its steps are within their bounds and show movement
+  std::string reason;     // one sentence
   std::uint64_t steps_judged = 0;
   double worst_ratio = 0;  // on a fail, the ratio at the first bad step
   std::optional<std::uint64_t> first_bad_step;
@@ -58,14 +59,22 @@ struct Verdict {
   std::vector<Outcome> runs;  // where the log has an axis of runs
 
   [[nodiscard]] bool is_blind_to(const std::string& id) const;
-  void admit(const std::string& id);  // adds it to blind_to, once
+  void admit(const std::string& id);           // adds it to blind_to, once
+  void withhold_pass(const std::string& why);  // makes a pass undecided
   [[nodiscard]] bool passed() const { return outcome == Outcome::pass; }
   [[nodiscard]] std::string_view word() const;
   [[nodiscard]] int exit_status() const { return passed() ? 0 : outcome == Outcome::fail ? 1 : 3; }
 };
 
+// Whether rows at these steps come at even intervals from the start, and another was due by the case's last step.
+bool was_to_go_on(const std::vector<std::uint64_t>& steps, const Case& c);
+
 // Notes the log's last step. If that is not the case's, the reason says so, and with `complete` the log fails.
-void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete);
+// It is no pass either if it `breaks_off`: by its own pattern it should have had more rows.
+void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete, bool breaks_off = false);
+
+// Such as "coordinate 5" or "bias[2]", for an entry that is counted down the columns.
+std::string name_of_entry(const Case& c, std::size_t entry);
 
 // Marks the verdict as failed at step t, and words the finding.
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding);

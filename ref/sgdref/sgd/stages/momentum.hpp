@@ -5,7 +5,8 @@
 // is geoopt's RiemannianSGD: the buffer is carried along each step, and it starts as the first Euclidean gradient.
 #pragma once
 
-#include "sgdref/linalg/tracked_matrix.hpp"
+#include "sgdref/sgd/stages/buffer_error.hpp"
+#include "sgdref/sgd/stages/retract.hpp"
 #include "sgdref/sgd/step.hpp"
 
 namespace sgdref::stages {
@@ -13,9 +14,9 @@ namespace sgdref::stages {
 template <Scalar S>
 struct MomentumBuffer {
   Matrix<S> M;
-  Matrix<S> at;           // the state at which M was formed; empty before the first step
-  Matrix<S> U;            // the move that was made from there, which only a Cayley map needs
-  double error_norm = 0;  // for the judge: a bound on the norm of M's error
+  Matrix<S> at;                      // the state at which M was formed; empty before the first step
+  Matrix<S> U;                       // the move that was made from there, which only a Cayley map needs
+  std::optional<BufferError> error;  // for the judge, on a manifold
 };
 
 struct Momentum {
@@ -27,6 +28,7 @@ struct Momentum {
   bool on_manifold = false;
   Space space;
   Retraction retraction = Retraction::polar;
+  std::uint64_t factorises_every = 0;  // so many steps, if at all. Such a step is tested in norm
 
   static std::optional<Momentum> of(const Case& c, const Field& update) {
     const double mu = update.has("momentum") ? update["momentum"].non_negative() : 0;
@@ -40,65 +42,69 @@ struct Momentum {
       update["momentum"].refuse("makes a step that is not tangent, which the retraction 'polar-tangent' needs");
     if (c.update.retraction == Retraction::qr_any_sign)
       update["momentum"].refuse("has no meaning with the retraction 'qr-any-sign', which may turn a column round");
-    return Momentum{mu, nesterov, c.update.gradient != Gradient::euclidean, c.space(), c.update.retraction};
+    const bool factorises = c.space().point_test(c.update.retraction).compare == PointTest::Compare::span;
+    return Momentum{mu,
+                    nesterov,
+                    c.update.gradient != Gradient::euclidean,
+                    c.space(),
+                    c.update.retraction,
+                    factorises ? Retract::of(c, update)->every : 0};
   }
 
   template <Scalar S>
   void apply(Step<S>& step) const {
     auto& buffer = step.memory.template of<MomentumBuffer<S>>();
     Matrix<S>& M = buffer.M;
-    if (on_manifold && buffer.at.size() != 0) carry(step, buffer);
+    if (on_manifold) carry(step, buffer);
     if (on_manifold) buffer.at = step.x;
-    const auto blend = [mu = math::constant<S>(mu)](const S& Mi, const S& Gi) { return mu * Mi + Gi; };
-    if constexpr (is_tracked<S>) note_new_errors(blend, step.G, buffer);
-    M = M.size() == 0 ? step.G : entrywise<S>(blend, M, step.G);
-    step.G = nesterov ? entrywise<S>(blend, M, step.G) : M;
+    M = M.size() == 0 ? step.G : blend(M, step.G, buffer.error);
+    // The error of the direction, where that is not the buffer itself.
+    std::optional<BufferError> error = buffer.error;
+    step.G = nesterov ? blend(M, step.G, error) : M;
+    if constexpr (is_tracked<S>) {
+      if (error && factorises_every != 0 && step.t % factorises_every == 0) error->spread_over(step.G);
+    }
     if (on_manifold && is_cayley(retraction)) buffer.U = math::constant<S>(-step.eta) * step.G;
   }
 
  private:
   template <Scalar S>
   void carry(Step<S>& step, MomentumBuffer<S>& buffer) const {
-    space.transport(retraction, buffer.at, buffer.U, step.x, buffer.M);
+    if (buffer.at.size() != 0) space.transport(retraction, buffer.at, buffer.U, step.x, buffer.M);
   }
 
-  // Bounds taken entry by entry would double at each projection, although a projection or a rotation lengthens no
-  // error. So the error δ that M has already is carried by its norm, and only the new roundings entry by entry.
   template <class V>
   void carry(Step<Tracked<V>>& step, MomentumBuffer<Tracked<V>>& buffer) const {
-    using T = Tracked<V>;
-    Matrix<T>& M = buffer.M;
-    const auto entries = static_cast<double>(M.size());
-    if (is_cayley(retraction)) {
-      // The rotation itself errs by twice U's error, and by the solution of its system.
-      const double turn = 2 * error_norm(buffer.U) + 32 * roundoff.u * std::max(1.0, norm(approx(buffer.U)));
-      Matrix<V> turned = values(M);
-      space.transport(retraction, values(buffer.at), values(buffer.U), values(step.x), turned);
-      buffer.error_norm += turn * (norm(approx(turned)) + buffer.error_norm);
-      // The test of a Cayley step asks only for the norm of these bounds.
-      M.assign(
-          [share = buffer.error_norm / std::sqrt(entries)](const T& Mi) { return T(Mi.value, share, Mi.mass); },
-          without_error(turned));
-      return;
+    if (!buffer.error) {
+      buffer.error.emplace(space, retraction, step.x.rows(), step.x.columns());
+      buffer.error->blend(0, errors_of(buffer.M.size() != 0 ? buffer.M : step.G));
+    } else if (is_cayley(retraction)) {
+      buffer.error->turn(buffer.at, buffer.U, step.x, buffer.M);
+    } else {
+      buffer.error->project(buffer.at, step.x, buffer.M);
     }
-    Matrix<T> projected = without_error(values(M));
-    allow_error(projected, error_through_matrix(projected, step.x), projected);  // as in the stage Project
-    space.transport(retraction, buffer.at, buffer.U, step.x, projected);
-    // The projection changes entry (i, j) of δ by at most ‖row i of X‖·‖δ‖.
-    const std::vector<double> rows = row_norms(approx(step.x));
-    const double before = std::exchange(buffer.error_norm, buffer.error_norm + error_norm(projected));
-    for (std::size_t i = 0; i < M.size(); ++i)
-      projected[i].error += std::min(M[i].error + rows[i % M.rows()] * before, before);
-    M = std::move(projected);
   }
 
-  // ‖δ‖ shrinks by μ, and grows by G's errors and by the roundings of μM + G.
-  template <class V, class Blend>
-  void note_new_errors(const Blend& blend, const Matrix<Tracked<V>>& G, MomentumBuffer<Tracked<V>>& buffer) const {
+  // μM + G.
+  template <Scalar S>
+  Matrix<S> blend(const Matrix<S>& M, const Matrix<S>& G, std::optional<BufferError>& /*error*/) const {
+    return entrywise<S>([c = math::constant<S>(mu)](const S& Mi, const S& Gi) { return c * Mi + Gi; }, M, G);
+  }
+
+  // M's error shrinks by μ, and the new errors are added. Those are the roundings of a number that is no larger
+  // than M's mass, whatever M's error is. So they do not feed on it, and the bound stays under 1/(1 − μ) times
+  // theirs.
+  template <class V>
+  Matrix<Tracked<V>> blend(const Matrix<Tracked<V>>& M, const Matrix<Tracked<V>>& G,
+                           std::optional<BufferError>& error) const {
     using T = Tracked<V>;
-    const auto fresh = [&](const T& Mi, const T& Gi) { return blend(T(Mi.value, 0, Mi.mass + Mi.error), Gi); };
-    buffer.error_norm =
-        mu * buffer.error_norm + error_norm(buffer.M.size() == 0 ? G : entrywise<T>(fresh, buffer.M, G));
+    const auto anew = [c = T(mu)](const T& Mi, const T& Gi) {
+      return c * T(Mi.value, 0, std::min(Mi.mass, Mi.size() + Mi.error)) + Gi;
+    };
+    Matrix<T> sum = entrywise<T>(anew, M, G);
+    if (error) error->blend(mu, errors_of(sum));
+    add_errors(sum, mu * errors_of(M));
+    return sum;
   }
 };
 
@@ -112,9 +118,7 @@ struct FirstBuffer {
   template <Scalar S>
   void apply(Step<S>& step) const {
     auto& buffer = step.memory.template of<MomentumBuffer<S>>();
-    if (buffer.M.size() != 0) return;
-    buffer.M = step.G;
-    if constexpr (is_tracked<S>) buffer.error_norm = error_norm(step.G);
+    if (buffer.M.size() == 0) buffer.M = step.G;
   }
 };
 
