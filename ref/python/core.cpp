@@ -25,16 +25,26 @@ namespace {
 using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Buffers = std::map<std::string, std::tuple<std::string, Shape, Bytes>>;
 
-Arrays as_arrays(const Buffers& buffers) {
+Arrays named_arrays(const Buffers& buffers) {
   Arrays arrays;
   for (const auto& [name, buffer] : buffers) {
     const auto& [descr, shape, bytes] = buffer;
     const Array array = Array::view(name, shape, ElementType::parse(descr, name), bytes.data());
     if (array.bytes() != bytes.size()) refuse("{}: its bytes do not match its shape", name);
-    arrays.emplace(name == "start" ? "x" : name, array);  // a folder keeps its start in x.npy
+    arrays.emplace(name, array);
   }
   return arrays;
 }
+
+Arrays as_arrays(const Buffers& buffers) {
+  Arrays arrays;
+  // A folder keeps its start in x.npy.
+  for (const auto& [name, array] : named_arrays(buffers)) arrays.emplace(name == "start" ? "x" : name, array);
+  return arrays;
+}
+
+// Empty for a name that means nothing in a log or among inputs.
+std::string role(const std::string& name) { return role_of(name).value_or(input_role_of(name) ? "input" : ""); }
 
 // Runs `work` without the GIL, and takes it back now and then to let Python see a Ctrl-C.
 template <class Work>
@@ -140,7 +150,8 @@ nb::tuple produce(const std::string& request_text, const Buffers& inputs) {
   return nb::make_tuple(summary, sink.hand_over());
 }
 
-std::string judge(const std::string& request_text, const Buffers& inputs, const Buffers& log) {
+std::string judge(const std::string& request_text, const Buffers& inputs, const Buffers& log,
+                  const Buffers& named) {
   return released([&](const Progress& progress) {
     const Json json = parse_json(request_text, "case");
     const Field options(json, "verify");
@@ -158,6 +169,7 @@ std::string judge(const std::string& request_text, const Buffers& inputs, const 
     if (options.has("report")) require_page_path(options["report"].text());
     if (request.law && !inputs.empty())
       refuse("{}: law=True takes its inputs' law from the case alone", inputs.begin()->first);
+    if (request.law && options.has("inputs")) refuse("inputs: law=True takes its inputs' law from the case alone");
     const auto text = [&](const char* key) { return options.has(key) ? options[key].text() : ""; };
     ProblemFiles files =
         request.law || !json.contains("path")
@@ -166,10 +178,17 @@ std::string judge(const std::string& request_text, const Buffers& inputs, const 
     if (!request.law && !json.contains("path")) add_inputs(files, text("inputs"), text("file"));
     if (inputs.contains("noise") && files.c.dynamics.kind != Dynamics::Kind::langevin)
       refuse("noise: is the Ξ of Langevin dynamics, which this case does not run");
-    if (options.has("column") && !options.has("file")) refuse("column: is for a file, and x is an array");
-    const Choosing choosing{options.has("column") ? std::optional(text("column")) : std::nullopt, request.law};
-    SavedArrays saved = options.has("file") ? open_saved(text("file"), files.c, choosing) : SavedArrays{};
-    saved.arrays.merge(as_arrays(log));
+    if (options.has("column") && !options.has("file") && !options.has("names"))
+      refuse("column: is for a file or a dict, and x is an array");
+    const Choosing choosing{options.has("column") ? std::optional(text("column")) : std::nullopt, request.law,
+                            request.steps};
+    SavedArrays saved = options.has("file")    ? open_saved(text("file"), files.c, choosing)
+                        : options.has("names") ? saved_among(named_arrays(named), json.at("names"), "x", choosing)
+                                               : SavedArrays{};
+    for (const auto& [name, array] : as_arrays(log)) {
+      if (!saved.arrays.emplace(name, array).second)
+        refuse("{}: is given twice, as a keyword and as {}", name, saved.arrays.at(name).name());
+    }
     const Verdict verdict = verify_files(files, saved, request, progress);
     const Result result = verdict_result(verdict, files.c);
     const std::string page = page_content(verdict, files.c);
@@ -266,6 +285,7 @@ NB_MODULE(_core, module) {
   });
   module.def("produce", &sgdref::produce);
   module.def("judge", &sgdref::judge);
+  module.def("role", &sgdref::role);
   module.def("page", &sgdref::verdict_page);
   module.def("analyse", &sgdref::answer_of<sgdref::Needs::model_only, sgdref::analyse>);
   module.def("law", &sgdref::answer_of<sgdref::Needs::model_only, sgdref::law>);

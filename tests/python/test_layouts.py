@@ -60,10 +60,12 @@ def test_a_line_under_the_header(states, expected, line, tmp_path):
     assert judge_text(text, tmp_path)["verdict"] == expected
 
 
-def test_a_lost_cell_is_no_fail(tmp_path):
+def test_an_empty_cell_in_a_state_fails(tmp_path):
     rows = [list(map(repr, row)) for row in X.tolist()]
     rows[4][2] = ""
-    refused(refusal_of("\n".join(map(",".join, rows)) + "\n", tmp_path), "line 5, column 3")
+    assert judge_text("\n".join(map(",".join, rows)) + "\n", tmp_path)["reason"].startswith(
+        "step 4: coordinate 2 is NaN"
+    )
 
 
 @pytest.mark.parametrize("name", ["loss", "error", "mse", "lr", "grad_norm"])

@@ -224,3 +224,41 @@ def test_a_start_in_full_does_not_hide_short_rows(tmp_path):
     (tmp_path / "log.csv").write_text(table(states[:1]) + table(states[1:], number="{:.14g}".format))
     report = verify(folder, tmp_path / "log.csv")
     assert report["verdict"] == "pass" and "14 significant digits" in report["reason"]
+
+
+def test_rows_printed_as_lists(tmp_path):
+    text = "".join(f"{row}\n" for row in STATES.tolist())
+    assert verify_text(FOLDER, text, tmp_path) == verify_array(FOLDER, STATES, tmp_path)
+
+
+@pytest.mark.parametrize("header", ["step,t,m", "t,Step,m", "iteration,t,m", "_step,step,m"])
+def test_the_clearest_name_gives_the_steps(header, tmp_path):
+    m, other = np.load(FOLDER / "overlap.npy").tolist(), header.startswith(("t", "_"))
+    rows = (f"{t / 3},{t},{m[t]!r}\n" if other else f"{t},{t / 3},{m[t]!r}\n" for t in range(0, 17, 2))
+    assert verify_text(FOLDER, header + "\n" + "".join(rows), tmp_path)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ('step,m\n0,0.123456\n"1,000",0.234567\n"2,000",0.345678\n', "line 3, column 1: '1,000'"),
+        ("step;m\n0;0,123456\n1.000;0,234567\n2.000;0,345678\n", "line 3, column 1: '1.000'"),
+        ("step,m\n0,0.1\n8,0.2\n8,0.2\n", "the step 8 follows the step 8"),
+        ("step,m,Step\n0,0.1,0\n8,0.2,9\n", "two columns named 'step'"),
+    ],
+)
+def test_unclear_steps_are_refused(text, cause, tmp_path):
+    (tmp_path / "log.csv").write_text(text)
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv"), cause)
+
+
+def test_a_spreadsheet_prints_its_tiny_numbers_with_fewer_digits(tmp_path):
+    def general(v):
+        return f"{v:.2E}" if abs(v) < 1e-4 else f"{v:.9f}".rstrip("0")
+
+    folder = GOLDEN / "index-n1031"
+    states = np.load(folder / "x.npy")
+    assert (abs(states) < 1e-4).any()
+    assert verify_text(folder, table(states, number=general), tmp_path)["verdict"] == "pass"
+    states[3, 5] += 1e-5
+    assert verify_text(folder, table(states, number=general), tmp_path, "--no-diagnosis")["first_bad_step"] == 3

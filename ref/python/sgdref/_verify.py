@@ -3,7 +3,7 @@
 import html
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -43,6 +43,15 @@ class Verdict:
         return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 48rem; border: 0"></iframe>'
 
 
+def _with_a_meaning(log: Mapping[Any, object], column: str | None) -> dict[str, object]:
+    """The entries that are judged or used. The others need not be numbers."""
+    return {
+        str(name): log[name]
+        for name in log
+        if len(log) == 1 or _core.role(str(name)) or str(name).lower() == (column or "").lower()
+    }
+
+
 def verify(
     case: Case,
     x: object,
@@ -77,18 +86,21 @@ def verify(
     inputs: str | os.PathLike[str] | None = None,
     norm: object = None,
 ) -> Verdict:
-    """Judges the states or overlaps `x`, an array or a path.
+    """Judges the states or overlaps `x`: an array, a path, or a dict with the arrays that an archive would have.
 
     Without `samples`, the inputs are those of the run folder, or of the case's seed.
     """
     file = os.fspath(x) if isinstance(x, str | os.PathLike) else None
     if x is None:
         raise TypeError("x: must be an array or a path, not None")
+    names = [str(name) for name in x] if isinstance(x, Mapping) else None
+    named = _with_a_meaning(x, column) if isinstance(x, Mapping) else {}
     if precision is None:
-        precision = narrow_type(x)
+        precision = narrow_type(next((named[name] for name in named if _core.role(name) == "x"), x))
     options = request(
         case,
         file=file,
+        names=names,
         precision=precision_name(precision),
         radius=radius,
         every=every,
@@ -116,7 +128,7 @@ def verify(
         rows=rows,
     )
     log = buffers(
-        x=x if file is None else None,
+        x=x if file is None and names is None else None,
         step=step,
         x_next=x_next,
         x_tail=x_tail,
@@ -124,7 +136,7 @@ def verify(
         bias=bias,
         norm=norm,
     )
-    answer = json.loads(_core.judge(options, given, log))
+    answer = json.loads(_core.judge(options, given, log, buffers(**named)))
     found = answer["verdict"]
     keys = ("verdict", "first_bad_step", "worst_ratio", "blind_to", "diagnosis", "passes_with", "observed")
     return Verdict(**{key: found[key] for key in keys}, json=found, text=answer["text"], _page=answer["page"])

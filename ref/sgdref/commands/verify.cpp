@@ -4,6 +4,9 @@
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/run_axes.hpp"
 #include "sgdref/study/law.hpp"
+#include "sgdref/verify/companions.hpp"
+#include "sgdref/verify/decide.hpp"
+#include "sgdref/verify/saved_inputs.hpp"
 
 namespace sgdref {
 namespace {
@@ -15,8 +18,16 @@ void name_the_source(const SavedArrays& saved, Verdict& verdict) {
   if (!saved.chosen) verdict.source = saved.source;
 }
 
-Verdict verify_one(const Problem& problem, const SavedArrays& saved, VerifyRequest request,
-                   const Progress& progress, bool explain) {
+// Overlaps that have other rows than the states are a log of their own.
+void set_apart_other_overlaps(SavedArrays& saved) {
+  const Arrays& arrays = saved.arrays;
+  if (!arrays.contains("x") || !arrays.contains("overlap") || arrays.at("x").rows() == arrays.at("overlap").rows())
+    return;
+  saved.others.emplace_back().arrays.insert(saved.arrays.extract("overlap"));
+}
+
+Verdict verify_one(const Problem& problem, SavedArrays saved, VerifyRequest request, const Progress& progress,
+                   bool explain) {
   request.steps.start_known = problem.inputs.start.size() != 0;
   if (!request.options.precision) request.options.precision = saved.precision;
   if (!request.options.precision && saved.text)
@@ -24,10 +35,69 @@ Verdict verify_one(const Problem& problem, const SavedArrays& saved, VerifyReque
         saved.arrays.contains("x_tail") && !saved.arrays.at(saved.arrays.contains("x") ? "x" : "overlap").printing
             ? binary128
             : binary64;
-  Verdict verdict =
-      verify_among(problem, readings_of(problem.c, saved, request.steps), request.options, progress, explain);
+  for (Arrays* arrays : {&saved.arrays, &saved.inputs}) {
+    for (auto& entry : *arrays) entry.second.read_raw_as(request.options.precision);
+  }
+  set_apart_other_overlaps(saved);
+  const std::vector<Log> readings = readings_of(problem.c, saved, request.steps);
+  const Precision precision = precision_of(readings[0], request.options);
+  require_fixed_parts(problem.c, saved.arrays, precision);
+  // One of our own runs that took the same data in another order, or with other step sizes, is another program. So
+  // its steps are judged first, and may fail.
+  Arrays of_the_program;
+  for (const char* role : {"rows", "step_size"}) {
+    if (saved.has_manifest) of_the_program.insert(saved.inputs.extract(role));
+  }
+  require_same_inputs(problem, saved.inputs, readings, precision);
+  Verdict verdict = verify_among(problem, readings, request.options, progress, explain);
+  if (saved.bare_line != 0 && verdict.first_bad_step == 0) {
+    refuse(
+        "{}: line {}: has only separators, so it may be a state of NaN, and row 0 is not the start; delete the "
+        "line, or give --no-start",
+        readings[0].values.name(), saved.bare_line);
+  }
+  if (verdict.outcome != Verdict::Outcome::fail) require_same_inputs(problem, of_the_program, readings, precision);
+  judge_companions(problem, readings, request.options, verdict);
+  for (const SavedArrays& other : saved.others) {
+    if (verdict.outcome == Verdict::Outcome::fail) break;
+    VerifyRequest plain{{.precision = precision,
+                         .threads = request.options.threads,
+                         .bound = request.options.bound,
+                         .diagnose = false}};
+    const Array& values = other.arrays.at("overlap");
+    plain.options.precision = other.text ? precision : precision_beside(precision, values);
+    const Verdict its = verify_one(problem, other, plain, progress, false);
+    if (its.passed() || (its.outcome == Verdict::Outcome::undecided && !verdict.passed())) continue;
+    const std::string read = verdict.read;
+    verdict = its;
+    verdict.reason = "in the overlaps beside the states, " + verdict.reason;
+    verdict.read = read + ", and " + its.read;
+    verdict.diagnosis_skipped = verdict.outcome == Verdict::Outcome::fail;
+  }
   name_the_source(saved, verdict);
   return verdict;
+}
+
+// The inputs beside a log are used where nothing else gives them. The rest stay with it, to be compared.
+void use_saved_inputs(ProblemFiles& files, SavedArrays& saved) {
+  const auto is_the_same_file = [&](const auto& entry) {
+    const auto given = files.arrays.find(entry.first);
+    return given != files.arrays.end() && entry.second.name().ends_with(".npy") &&
+           given->second.name() == entry.second.name();
+  };
+  std::erase_if(saved.inputs, is_the_same_file);
+  if (files.has_manifest || saved.text) return;
+  if (files.arrays.contains("samples")) {
+    for (const char* role : {"samples_2", "labels", "theta", "x", "step_size", "noise", "rows"}) {
+      const bool in_the_case = (role == std::string("x") && files.c.start.kind == Start::Kind::given) ||
+                               (role == std::string("step_size") && files.c.step_size != 0);
+      if (!in_the_case && !files.arrays.contains(role)) files.arrays.insert(saved.inputs.extract(role));
+    }
+  } else if (saved.inputs.contains("samples")) {
+    files.arrays.merge(saved.inputs);
+  } else if (files.c.step_size == 0 && !files.arrays.contains("step_size")) {
+    files.arrays.insert(saved.inputs.extract("step_size"));
+  }
 }
 
 // What holds of every run: the worst ratio, the least strength, and each blind spot of any.
@@ -50,6 +120,11 @@ Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyR
   const auto problem_of = [&](std::uint64_t run) {
     return make_problem(declared, axes.inputs_of(run, declared, files.arrays), true);
   };
+  const auto log_of = [&](std::uint64_t run) {
+    SavedArrays one = axes.log_of(run, saved);
+    one.inputs = axes.inputs_of(run, files.c, saved.inputs);
+    return one;
+  };
   Verdict all;
   std::vector<Outcome> outcomes;
   std::uint64_t shown = 0;
@@ -59,7 +134,7 @@ Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyR
     };
     const Problem problem = problem_of(run);
     files.c = problem.c;
-    const Verdict one = verify_one(problem, axes.log_of(run, saved), request, share, all.outcome != Outcome::fail);
+    const Verdict one = verify_one(problem, log_of(run), request, share, all.outcome != Outcome::fail);
     outcomes.push_back(one.outcome);
     if (all.outcome == Outcome::fail) continue;
     const Verdict before = all;
@@ -71,7 +146,7 @@ Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyR
     const auto passes = [&](const Problem& other, const VerifyOptions& options) {
       VerifyRequest again = request;
       again.options = options;
-      return verify_one(other, axes.log_of(run, saved), again, progress, options.must_see.has_value()).passed();
+      return verify_one(other, log_of(run), again, progress, options.must_see.has_value()).passed();
     };
     if (!passes_under(*all.passes_with, problem_of(run), request.options, passes)) withdraw_advice(all);
   }
@@ -92,13 +167,23 @@ Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyR
 
 Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequest& request,
                      const Progress& progress) {
-  if (!request.law) return verify_one(problem, saved, request, progress, true);
+  if (!request.law) return verify_one(problem, std::move(saved), request, progress, true);
   if (request.runs_axes.size() > 1) refuse("--runs-axis: --law takes one axis of runs");
-  const bool runs_first = !request.runs_axes.empty() && request.runs_axes[0] % 2 == 0;
-  for (auto& named : saved.arrays) {
-    Array& array = named.second;
-    if (runs_first && named.first != "step" && array.shape().size() == 2) array = array.transposed();
+  const int runs_axis = request.runs_axes.empty() ? 1 : request.runs_axes[0];
+  for (auto& [role, array] : saved.arrays) {
+    const bool runs_first = runs_axis == 0 || runs_axis == -static_cast<int>(array.shape().size());
+    // An overlap may be saved as a 1×1 matrix.
+    Shape shape = array.shape();
+    if (shape.size() > 2)
+      shape.erase(std::remove(shape.begin() + (runs_first ? 2 : 1), shape.end(), 1), shape.end());
+    if (shape != array.shape()) array = array.reshaped(shape);
+    if (runs_first && role != "step" && shape.size() == 2) array = array.transposed();
   }
+  // The law is that of the user's own samples, θ and start, so only their step size can be held to the case.
+  std::erase_if(saved.inputs, [](const auto& entry) { return entry.first != "step_size"; });
+  const Inputs constant{.step_size = [eta = problem.c.step_size](std::uint64_t /*t*/) { return eta; }};
+  require_same_inputs({problem.c, constant}, saved.inputs, {}, request.options.precision.value_or(binary32));
+  require_fixed_parts(problem.c, saved.arrays, request.options.precision.value_or(binary32));
   Verdict verdict =
       judge_by_law(problem.c, saved, {request.steps, request.false_alarm_rate, request.options}, progress);
   name_the_source(saved, verdict);
@@ -108,16 +193,23 @@ Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequ
 Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const VerifyRequest& request,
                      const Progress& progress) {
   if (request.law) return verify_saved({files.c, {}}, saved, request, progress);
+  SavedArrays log = saved;
+  use_saved_inputs(files, log);
+  files.require_samples();
   for (auto& entry : files.arrays) entry.second.read_raw_as(request.options.precision);
-  if (!request.runs_axes.empty()) return verify_runs(files, saved, request, progress);
+  if (!files.has_manifest) require_fixed_parts(files.c, files.arrays, request.options.precision.value_or(binary32));
+  if (!request.runs_axes.empty()) return verify_runs(files, log, request, progress);
   const Problem problem = make_problem(files.c, files.arrays, true);
   files.c = problem.c;
-  return verify_saved(problem, saved, request, progress);
+  return verify_saved(problem, std::move(log), request, progress);
 }
 
-void add_inputs(ProblemFiles& files, const fs::path& inputs, const fs::path& log) {
-  if (!inputs.empty()) files.arrays.merge(open_inputs(inputs, files.c));
-  if (!log.empty() && !files.arrays.contains("samples")) files.arrays.merge(inputs_beside_a_log(log));
+void add_inputs(ProblemFiles& files, const fs::path& inputs, const fs::path& /*log*/) {
+  if (inputs.empty()) return;
+  for (auto& [role, array] : open_inputs(inputs, files.c)) {
+    if (!files.arrays.emplace(role, array).second)
+      refuse("{}: is given twice, here and as {}", array.name(), files.arrays.at(role).name());
+  }
 }
 
 ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays,
@@ -131,8 +223,7 @@ ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::stri
   ProblemFiles files{load_case(fs::is_directory(path) ? path / "case.json" : path, settings, Needs::inputs_given),
                      std::move(arrays)};
   affordable(files.c);
-  const bool has_own = fs::exists(path / "samples.npy") || fs::exists(path / "manifest.json");
-  add_inputs(files, inputs, has_own ? fs::path() : log);
+  add_inputs(files, inputs, log);
   return open_files(path, settings, std::move(files.arrays), affordable);
 }
 

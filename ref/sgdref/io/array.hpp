@@ -49,6 +49,7 @@ class Array {
 
   Printing printing;  // where its numbers were read from decimal text
 
+  [[nodiscard]] Array renamed(std::string name) const;
   // The same numbers in C order, in another shape of the same size.
   [[nodiscard]] Array reshaped(Shape shape) const;
   // The part at that index of an axis, without the axis.

@@ -21,6 +21,12 @@ Array::Reader Array::by_rows(const std::function<std::uint64_t(std::uint64_t)>& 
   };
 }
 
+Array Array::renamed(std::string name) const {
+  Array other = seen_as(shape_, fortran_order_, reader_);
+  other.name_ = std::move(name);
+  return other;
+}
+
 Array Array::reshaped(Shape shape) const {
   return seen_as(std::move(shape), false, fortran_order_ ? by_rows(std::identity{}) : reader_);
 }

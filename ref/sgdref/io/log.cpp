@@ -34,16 +34,6 @@ void take_free_rows(const Case& c, Arrays& arrays, Log& log) {
     arrays.at(name).require_shape(wanted, "one row for each state");
     return arrays.at(name);
   };
-  for (const char* name : {"second_layer", "bias"}) {
-    const auto given = arrays.find(name);
-    if (given == arrays.end() || std::ranges::count(c.model.free_rows, name, &FreeRow::name) > 0 ||
-        !given->second.has_shape(shape))
-      continue;
-    const std::vector<double> all = given->second.read_all();
-    if (!std::equal(all.begin() + static_cast<std::ptrdiff_t>(c.model.rank), all.end(), all.begin()))
-      refuse("{}: changes during the run, but the case holds it fixed; if it is trained, add '{}' to model.train",
-             given->second.name(), name);
-  }
   for (const FreeRow& free : c.model.free_rows) {
     LoggedRow& row = log.free_rows.emplace_back(LoggedRow{required(free.name, shape)});
     if (log.tail) row.tail = required(free.name + "_tail", {shape[0], shape[1], 2});
@@ -87,6 +77,32 @@ std::vector<MatrixLayout> layouts_of(const Array& array, const Shape& shape, boo
   refuse("{}: has no rows", values.name());
 }
 
+void take_companions(const Case& c, const Arrays& arrays, Log& log) {
+  const std::size_t r = c.model.rank;
+  for (const auto& [role, array] : arrays) {
+    const bool trained = std::ranges::count(c.model.free_rows, role, &FreeRow::name) > 0;
+    if (!(role == "Q" || role == "norm" || (role == "overlap" && arrays.contains("x")) ||
+          (trained && log.holds == Log::Holds::overlaps)))
+      continue;
+    // One norm for a whole matrix is Frobenius'.
+    Companion companion{role,
+                        role == "overlap" ? c.model.teacher_rank
+                        : role == "Q"     ? r
+                                          : 1,
+                        role == "norm" && array.row_size() == 1 ? 1 : r};
+    const Shape shape{log.values.rows(), companion.rows, companion.columns};
+    for (const MatrixLayout& layout : layouts_of(array, shape, false))
+      companion.layouts.push_back(layout.of(array, shape));
+    if (companion.layouts.empty()) {
+      refuse(
+          "{}: has the shape {}, but '{}' with one value for each row of the log is {}; rename it if it is "
+          "something else",
+          array.name(), shape_text(array.shape()), role, shape_text(c.model.has_columns ? shape : Shape{shape[0]}));
+    }
+    log.companions.push_back(std::move(companion));
+  }
+}
+
 Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shape, const MatrixLayout& layout,
            bool states) {
   Log log{.values = layout.of(values, shape),
@@ -107,6 +123,7 @@ Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shap
     log.next = layout.of(arrays.at("x_next"), shape);
   }
   if (states) take_free_rows(c, arrays, log);
+  take_companions(c, arrays, log);
   return log;
 }
 

@@ -14,6 +14,14 @@ struct LoggedRow {
   std::optional<Array> next;
 };
 
+// An array beside the log that follows from the state: the overlaps, Q = XᵀX, the lengths of the columns, or a
+// trained part where the log itself has only overlaps.
+struct Companion {
+  std::string role;
+  std::size_t rows = 1, columns = 1;  // of its value at one step
+  std::vector<Array> layouts;         // each way to read it that fits its shape
+};
+
 struct Log {
   enum class Holds { states, overlaps };
 
@@ -32,6 +40,7 @@ struct Log {
   std::size_t cut_line = 0;        // as in SavedArrays
   std::string layout;              // how the numbers were taken, where that is not the usual way
   bool only_if_it_passes = false;  // this reading goes against what the file says of itself
+  std::vector<Companion> companions;
 
   [[nodiscard]] std::uint64_t rows() const { return values.rows() + (row_added ? 1 : 0); }
   [[nodiscard]] std::uint64_t step_of(std::uint64_t row) const { return step.empty() ? row : step[row]; }

@@ -316,9 +316,12 @@ ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& se
     }
   }
   for (const std::string& setting : settings) require_effect(path, setting, arrays);
-  if (!from_seed && !arrays.contains("samples"))
-    refuse("{}: has no samples.npy, and no samples.csv or samples.npz", path.string());
-  return {std::move(c), std::move(arrays)};
+  return {std::move(c), std::move(arrays), path, has_manifest, !from_seed};
+}
+
+void ProblemFiles::require_samples() const {
+  if (needs_samples && !arrays.contains("samples"))
+    refuse("{}: has no samples.npy, and no samples.csv or samples.npz", folder.string());
 }
 
 Problem open_problem(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays,
@@ -327,6 +330,7 @@ Problem open_problem(const fs::path& path, const std::vector<std::string>& setti
     require_room(c, declared == binary128 ? sizeof(Quad) : sizeof(double));
   };
   ProblemFiles files = open_files(path, settings, std::move(arrays), affordable);
+  files.require_samples();
   for (auto& entry : files.arrays) entry.second.read_raw_as(declared);
   return make_problem(std::move(files.c), std::move(files.arrays));
 }

@@ -26,6 +26,12 @@ Problem make_problem(Case c, Arrays arrays, bool any_start = false);
 struct ProblemFiles {
   Case c;
   Arrays arrays;
+  fs::path folder;            // empty for a case alone
+  bool has_manifest = false;  // sgdref wrote the folder, so it has all of its inputs or their seed
+  bool needs_samples = false;
+
+  // Refuses a folder whose samples are neither among the arrays nor those of a seed.
+  void require_samples() const;
 };
 // `affordable` may refuse the case, before any array is read.
 ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays,

@@ -22,6 +22,12 @@ std::optional<std::string> role_among(const Roles& roles, const std::string& nam
   return {};
 }
 
+const Names step_names{"step", "global-step", "steps", "iteration", "iter", "-step", "t"};
+
+std::string listed(const std::vector<std::string>& names) {
+  return fmt::format("{:.300}", fmt::format("{:.40}", fmt::join(names, ", ")));
+}
+
 enum class FileKind { archive, array, table };
 
 // Formats that only their own library reads are refused with the line of Python that hands them over.
@@ -59,74 +65,54 @@ FileKind kind_of(const fs::path& path) {
 
 Table table_in(const fs::path& path) { return parse_table(read_file(path, limits::text_bytes), path.string()); }
 
-SavedArrays from_folder(const fs::path& folder) {
-  SavedArrays saved{.source = "the folder's x.npy"};
+SavedArrays from_folder(const fs::path& folder, bool law) {
+  const std::string judged = law && fs::exists(folder / "overlap.npy") ? "overlap" : "x";
+  SavedArrays saved{.source = fmt::format("the folder's {}.npy", judged)};
   if (fs::exists(folder / "manifest.json")) {
     check_manifest(folder);
+    saved.has_manifest = true;
     const Json json = read_json(folder / "manifest.json");
     const Field manifest(json, (folder / "manifest.json").string());
     if (manifest.has("precision")) saved.precision = parse_precision(manifest["precision"].text());
   }
-  saved.arrays.emplace("x", open_npy(folder / "x.npy"));
-  for (const std::string role : {"x_tail", "step", "second_layer", "second_layer_tail", "bias", "bias_tail"}) {
-    if (fs::exists(folder / (role + ".npy"))) saved.arrays.emplace(role, open_npy(folder / (role + ".npy")));
-  }
+  saved.arrays.emplace(judged, open_npy(folder / (judged + ".npy")));
+  const auto take = [&](Arrays& arrays, const std::string& role, const std::string& file) {
+    if (fs::exists(folder / (file + ".npy"))) arrays.emplace(role, open_npy(folder / (file + ".npy")));
+  };
+  for (const char* role : {"x_tail", "x_next", "step", "overlap", "Q", "norm", "second_layer", "second_layer_tail",
+                           "second_layer_next", "bias", "bias_tail", "bias_next"})
+    take(saved.arrays, role, role);
+  if (judged == "x") take(saved.arrays, "overlap", "M");
+  for (const char* role : {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows"})
+    take(saved.inputs, role, role);
   return saved;
 }
 
 SavedArrays from_archive(const fs::path& path, const Choosing& choosing) {
   std::vector<std::string> names;
-  const auto role_here = [&](const std::string& name, std::size_t members) -> std::optional<std::string> {
-    const std::optional<std::string> role = role_of(name);
-    const bool judged = role == "x" || role == "overlap";
-    if (choosing.column && plain_name(name) == plain_name(*choosing.column)) return judged ? role : "x";
-    if (choosing.column && judged) return {};
-    // np.savez calls an array without a name arr_0. One that has a name may be states, whose shape shows it.
-    return members == 1 && !role && !choosing.column ? (name == "arr_0" ? "x" : "states") : role;
-  };
-  std::map<std::string, std::string> roles;
-  const auto wanted = [&](const std::string& name, std::size_t members) {
-    names.push_back(name.substr(0, 40));
-    const std::optional<std::string> role = role_here(name, members);
-    return role && roles.emplace(name, *role).second;
-  };
-  SavedArrays saved;
-  std::map<std::string, std::string> name_of;
-  const auto all_names = [&] { return fmt::format("{:.300}", fmt::format("{}", fmt::join(names, ", "))); };
-  for (auto& [name, array] : open_npz(path, wanted)) {
-    if (roles[name] == "states" && (choosing.law || array.shape().size() < 2)) continue;
-    const std::string role = roles[name] == "states" ? "x" : roles[name];
-    name_of[role] = name;
-    if (!saved.arrays.emplace(role, array).second)
-      refuse("{}: has two arrays that could be '{}', so name one with --column; it has: {}", path.string(), role,
-             all_names());
-  }
-  const bool both = name_of.contains("x") && name_of.contains("overlap");
-  if (both) saved.arrays.erase(choosing.law ? "x" : "overlap");
-  const auto judged = name_of.find(saved.arrays.contains("x") ? "x" : "overlap");
-  if (judged == name_of.end() && choosing.column)
-    refuse("--column {:.40}: {} has no such array; it has: {}", *choosing.column, path.string(), all_names());
-  if (judged == name_of.end())
-    refuse("{}: has no array named x or overlap, so name the one to judge with --column; it has: {}", path.string(),
-           all_names());
-  saved.source = fmt::format("the array '{:.40}'", judged->second);
-  if (name_of.contains("step")) saved.source += fmt::format(", with the steps in '{:.40}'", name_of["step"]);
-  saved.chosen = both || choosing.column;
-  return saved;
+  const Arrays named = open_npz(path, [&](const std::string& name, std::size_t members) {
+    names.push_back(name);
+    return members == 1 || role_of(name) || input_role_of(name) ||
+           plain_name(name) == plain_name(choosing.column.value_or(""));
+  });
+  return saved_among(named, names, path.string(), choosing);
 }
 
-Arrays inputs_in_archive(const fs::path& path, std::vector<std::string>& names,
-                         const std::function<bool(const std::string&)>& wanted) {
-  Arrays arrays;
-  const auto is_wanted = [&](const std::string& name, std::size_t /*members*/) {
-    names.push_back(name.substr(0, 40));
-    return input_role_of(name) && wanted(name);
-  };
-  for (auto& [name, array] : open_npz(path, is_wanted)) {
-    if (const std::string role = input_role_of(name).value_or(""); !arrays.emplace(role, array).second)
-      refuse("{}: has two arrays that could be '{}'", path.string(), role);
-  }
-  return arrays;
+// The role of a named array in a log, if it has one.
+std::optional<std::string> role_in_log(const std::string& name, const Array& array, bool alone,
+                                       const Choosing& choosing) {
+  std::optional<std::string> role = role_of(name);
+  const bool judged = role == "x" || role == "overlap";
+  if (choosing.column && plain_name(name) == plain_name(*choosing.column)) return judged ? role : "x";
+  if (choosing.column && judged) return {};
+  // np.savez calls an array without a name arr_0. One that has a name may be states, whose shape shows it.
+  if (alone && !role && !choosing.column && (name == "arr_0" || (!choosing.law && array.shape().size() > 1)))
+    return "x";
+  // One number, such as T = 60, is a setting of the run and no log.
+  const bool one_number =
+      array.shape().empty() || (role == "step" && rank_as_steps(name) > 0 && array.bytes() == array.type().bytes);
+  if (one_number && !alone && role != "second_layer" && role != "bias") return {};
+  return role;
 }
 
 }  // namespace
@@ -141,7 +127,8 @@ std::optional<std::string> role_of(const std::string& name) {
                            {"bias", {}},
                            {"bias_tail", {}},
                            {"bias_next", {}},
-                           {"step", {"steps", "t", "iteration", "iter", "-step", "global-step"}},
+                           {"step", step_names},
+                           {"Q", {}},
                            {"overlap", {"overlaps", "m"}},
                            {"norm", {"norms"}}};
   return role_among(roles, name);
@@ -153,7 +140,7 @@ std::optional<std::string> input_role_of(const std::string& name) {
                            {"labels", {"label", "y", "targets", "target"}},
                            {"theta", {}},
                            {"x", {"start", "x0"}},
-                           {"step_size", {}},
+                           {"step_size", {"step-sizes"}},
                            {"noise", {}},
                            {"rows", {}},
                            {"second_layer", {}},
@@ -161,12 +148,54 @@ std::optional<std::string> input_role_of(const std::string& name) {
   return role_among(roles, name);
 }
 
+std::size_t rank_as_steps(const std::string& name) {
+  return std::ranges::find(step_names, plain_name(name)) - step_names.begin();
+}
+
+bool is_companion(const std::string& role) {
+  return std::ranges::count(Names{"overlap", "Q", "norm", "second_layer", "bias"}, role) > 0;
+}
+
+SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all, const std::string& place,
+                        const Choosing& choosing) {
+  SavedArrays saved;
+  std::map<std::string, std::string> name_of;
+  for (const auto& [name, array] : named) {
+    const std::optional<std::string> role = role_in_log(name, array, all.size() == 1, choosing);
+    const std::optional<std::string> input = role_of(name) ? std::nullopt : input_role_of(name);
+    if (role == "step" && name_of.contains("step") && rank_as_steps(name) != rank_as_steps(name_of["step"])) {
+      if (rank_as_steps(name) > rank_as_steps(name_of["step"])) continue;
+      saved.arrays.erase("step");
+    }
+    if (role) {
+      name_of[*role] = name;
+      if (!saved.arrays.emplace(*role, array).second)
+        refuse("{}: has two arrays that could be '{}', so name one with --column; it has: {}", place, *role,
+               listed(all));
+    } else if (input && (input == "step_size" || !array.shape().empty()) &&
+               !saved.inputs.emplace(*input, array).second) {
+      refuse("{}: has two arrays that could be '{}'; it has: {}", place, *input, listed(all));
+    }
+  }
+  const bool both = name_of.contains("x") && name_of.contains("overlap");
+  const auto judged = name_of.find(name_of.contains("x") && !(both && choosing.law) ? "x" : "overlap");
+  if (judged == name_of.end() && choosing.column)
+    refuse("--column {:.40}: {} has no such array; it has: {}", *choosing.column, place, listed(all));
+  if (judged == name_of.end())
+    refuse("{}: has no array named x or overlap, so name the one to judge with --column; it has: {}", place,
+           listed(all));
+  saved.source = fmt::format("the array '{:.40}'", judged->second);
+  if (name_of.contains("step")) saved.source += fmt::format(", with the steps in '{:.40}'", name_of["step"]);
+  saved.chosen = both || choosing.column;
+  return saved;
+}
+
 SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choosing) {
   const FileKind kind = fs::is_directory(path) ? FileKind::array : kind_of(path);
   if (kind == FileKind::archive) return from_archive(path, choosing);
   if (kind == FileKind::table) return log_in_table(table_in(path), c, path.string(), choosing);
   if (choosing.column) refuse("--column: {} is neither a table nor an archive", path.string());
-  return fs::is_directory(path) ? from_folder(path) : SavedArrays{{{"x", open_npy(path)}}};
+  return fs::is_directory(path) ? from_folder(path, choosing.law) : SavedArrays{{{"x", open_npy(path)}}};
 }
 
 Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role) {
@@ -174,24 +203,17 @@ Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role)
   if (kind == FileKind::array) return {{role, open_npy(path)}};
   if (kind == FileKind::table) return inputs_in_table(table_in(path), c, path.string(), role);
   std::vector<std::string> names;
-  Arrays arrays = inputs_in_archive(path, names, [](const std::string& /*name*/) { return true; });
-  if (!arrays.contains(role) && names == std::vector<std::string>{"arr_0"})
-    return {{role, open_npz(path, [](const std::string& /*name*/, std::size_t /*members*/) { return true; })
-                       .begin()
-                       ->second}};
-  if (!arrays.contains(role))
-    refuse("{}: has no array named {}; it has: {:.300}", path.string(), role,
-           fmt::format("{}", fmt::join(names, ", ")));
+  const auto wanted = [&](const std::string& name, std::size_t members) {
+    names.push_back(name);
+    return input_role_of(name) || (members == 1 && name == "arr_0");
+  };
+  Arrays arrays;
+  for (auto& [name, array] : open_npz(path, wanted)) {
+    if (const std::string own = input_role_of(name).value_or(role); !arrays.emplace(own, array).second)
+      refuse("{}: has two arrays that could be '{}'", path.string(), own);
+  }
+  if (!arrays.contains(role)) refuse("{}: has no array named {}; it has: {}", path.string(), role, listed(names));
   return arrays;
-}
-
-Arrays inputs_beside_a_log(const fs::path& path) {
-  if (!fs::is_regular_file(path) || kind_of(path) != FileKind::archive) return {};
-  std::vector<std::string> names;
-  inputs_in_archive(path, names, [](const std::string& /*name*/) { return false; });
-  if (std::ranges::none_of(names, [](const std::string& name) { return input_role_of(name) == "samples"; }))
-    return {};
-  return inputs_in_archive(path, names, [](const std::string& name) { return !role_of(name); });
 }
 
 }  // namespace sgdref

@@ -10,8 +10,10 @@ std::vector<std::uint64_t> numbered_steps(Array& array, std::uint64_t rows, std:
     if (!(t >= 0 && t <= static_cast<double>(last) && t == std::floor(t)))
       refuse("{}: row {}: the step {} is not a whole number from 0 to {}", array.name(), steps.size(), t, last);
     if (!steps.empty() && t <= static_cast<double>(steps.back()))
-      refuse("{}: row {}: the step numbers must rise; give each run a column or an axis of its own", array.name(),
-             steps.size());
+      refuse("{}: row {}: the step {} follows the step {}; {}", array.name(), steps.size(), t, steps.back(),
+             t == static_cast<double>(steps.back())
+                 ? "log each step once"
+                 : "the step numbers must rise, so give each run a column or an axis of its own");
     steps.push_back(static_cast<std::uint64_t>(t));
   }
   return steps;
@@ -25,6 +27,15 @@ Steps spaced(const Case& c, std::uint64_t rows, std::uint64_t every, std::uint64
 }
 
 }  // namespace
+
+std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64_t written, std::uint64_t all) {
+  const std::uint64_t start = options.no_start ? 0 : 1;
+  if (options.every != 0) return (c.steps + options.every - 1) / options.every + start;
+  const std::uint64_t every_step = c.steps + start;
+  const std::uint64_t recorded = c.recorded_rows() - 1 + start;
+  if (all == every_step || (all > every_step && written != recorded)) return every_step;
+  return all >= recorded ? recorded : written;
+}
 
 std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values, const Shape& whole,
                               const StepOptions& options) {

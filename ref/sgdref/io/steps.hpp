@@ -16,6 +16,10 @@ struct Steps {
   bool only_if_it_passes = false;  // it goes against what the log says of itself
 };
 
+// How many rows a table without step numbers should have, if `written` of its lines hold something and the rest of
+// `all` hold only separators.
+std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64_t written, std::uint64_t all);
+
 // The steps that the rows of `values` may have, likeliest first. They come from an array named step, from the
 // options, or from the number of rows. `whole` is the shape of a log with every step, for messages.
 std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values, const Shape& whole,

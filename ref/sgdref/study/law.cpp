@@ -3,11 +3,18 @@
 #include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/diagnosis/explain.hpp"
 #include "sgdref/sgd/run.hpp"
-#include "sgdref/study/rank_test.hpp"
+#include "sgdref/study/independence.hpp"
 #include "sgdref/theory/chain.hpp"
 
 namespace sgdref {
 namespace {
+
+// Where there are several runs, the test of their independence has this share of the false alarms.
+constexpr double share_of_independence = 0.2;
+
+double rate_for_the_law(const OverlapLog& log, const LawOptions& options) {
+  return options.false_alarm_rate * (log.runs > 1 ? 1 - share_of_independence : 1);
+}
 
 Case with_step_times(Case c, double factor) {
   c.step_size *= factor;
@@ -100,17 +107,21 @@ OverlapLog read_overlap_log(const Case& c, Arrays& arrays, StepOptions options) 
         values.name(), shape_text(values.shape()));
   }
   // The chain is the same at every step, so it matters to free weights alone whether row 0 is the start.
-  const bool needs_start = !c.space().constrained() && !arrays.contains("norm");
+  const bool needs_start = !c.space().constrained() && !arrays.contains("norm") && !arrays.contains("Q");
   options.start_known = !needs_start;
   Shape whole = values.shape();
   whole[0] = c.steps + 1;
   OverlapLog log{values.read_all(), values.row_size(), read_steps(c, arrays, values, whole, options)[0].of_row};
-  if (c.space().constrained()) return log;
-  if (!needs_start) {
-    arrays.at("norm").require_shape(values.shape(), "that of the overlaps");
-    log.norm = arrays.at("norm").read_all();
-    return log;
+  for (const char* role : {"Q", "norm"}) {
+    if (!arrays.contains(role)) continue;
+    arrays.at(role).require_shape(values.shape(), "that of the overlaps");
+    std::vector<double> given = arrays.at(role).read_all();
+    if (!std::ranges::all_of(given, is_logged))
+      refuse("{}: has empty cells; --law needs it in every row that has overlaps", arrays.at(role).name());
+    for (double& value : given) value = role == std::string("Q") ? std::sqrt(value) : value;
+    if (!c.space().constrained()) log.norm = given;
   }
+  if (!needs_start) return log;
   if (log.step[0] != 0)
     refuse("{}: free weights need their overlap at step 0, or an array or column named norm that holds ‖x‖",
            values.name());
@@ -140,8 +151,8 @@ void diagnose_law(const Case& c, const OverlapLog& log, const LawOptions& option
   if (moves == 0) verdict.diagnosis = {{"frozen", "the overlap never moves"}};
   for (const double scale : {0.5, 2.0}) {
     double ratio = 0;
-    if (moves == 0 || law_outcome(with_step_times(c, scale), log, options.false_alarm_rate, ratio, progress) !=
-                          Verdict::Outcome::pass)
+    if (moves == 0 || law_outcome(with_step_times(c, scale), log, rate_for_the_law(log, options), ratio,
+                                  progress) != Verdict::Outcome::pass)
       continue;
     verdict.diagnosis = {step_scale_diagnosis(scale)};
     verdict.diagnosis[0].message +=
@@ -151,28 +162,99 @@ void diagnose_law(const Case& c, const OverlapLog& log, const LawOptions& option
   }
 }
 
-void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& options, Verdict& verdict,
-                  const Progress& progress) {
-  const double rate = options.false_alarm_rate;
+void fail_in_row(Verdict& verdict, std::uint64_t t, const std::string& cause) {
+  verdict.outcome = Verdict::Outcome::fail;
+  verdict.first_bad_step = t;
+  verdict.worst_ratio = INFINITY;
+  verdict.reason = fmt::format("step {}: {}", t, cause);
+  verdict.observed = {"At " + verdict.reason + "."};
+}
+
+// Whether each number is one that a run could have. A norm is that of the sphere, or else at least |m|, and Q is
+// its square. States beside the overlaps can only be held to being finite, since their θ is the user's own.
+bool holds_a_run(const Case& c, const OverlapLog& log, Arrays& arrays, Verdict& verdict) {
   for (std::size_t i = 0; i < log.m.size(); ++i) {
     if (is_overlap(c, log, log.m[i])) continue;
-    verdict.outcome = Verdict::Outcome::fail;
-    verdict.first_bad_step = log.step[i / log.runs];
+    fail_in_row(verdict, log.step[i / log.runs],
+                fmt::format("run {} has {}, which is no overlap", i % log.runs, log.m[i]));
     verdict.worst_ratio = std::abs(log.m[i]);
-    verdict.reason =
-        fmt::format("step {}: run {} has {}, which is no overlap", *verdict.first_bad_step, i % log.runs, log.m[i]);
-    verdict.observed = {"At " + verdict.reason + "."};
-    return;
+    return false;
   }
+  for (const std::string role : {"norm", "Q"}) {
+    if (!arrays.contains(role)) continue;
+    Array& array = arrays.at(role);
+    const std::vector<double> given = array.read_all();
+    // That of a sum of N squares, in the worst case.
+    const double u = std::max(log.blur / 8, array.type().format().value_or(binary64).roundoff());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const double length = role == "Q" ? std::sqrt(given[i]) : given[i];
+      const double tolerance = (c.N() + 8) * u + 2 * array.printing.error_of(given[i]) / std::abs(given[i]);
+      const auto is_near = [&](double other) {
+        return std::abs(length - other) <= tolerance * other || length == other;
+      };
+      if (std::isfinite(length) &&
+          (c.space().constrained()
+               ? is_near(1) || is_near(std::sqrt(c.N()))
+               : length >= 0 && is_near(log.norm[i]) && std::abs(log.m[i]) <= length * (1 + tolerance) + log.blur))
+        continue;
+      fail_in_row(verdict, log.step[i / log.runs],
+                  fmt::format("run {} has the {} {}, which its state cannot have", i % log.runs, role, given[i]));
+      return false;
+    }
+  }
+  if (!arrays.contains("x") || !arrays.contains("overlap")) return true;
+  Array& states = arrays.at("x");
+  Matrix<double> state;
+  for (std::uint64_t row = 0; row < states.rows(); ++row) {
+    read_matrix(states, row, states.row_size(), 1, state);
+    if (all_finite(state)) continue;
+    fail_in_row(verdict, log.step[states.rows() == log.step.size() ? row : log.step.size() - 1],
+                fmt::format("row {} of the states holds NaN or infinity", row));
+    return false;
+  }
+  return true;
+}
 
+// The test of the law counts each run as new evidence, so it means nothing unless they are independent.
+bool runs_are_independent(const Case& c, const OverlapLog& log, double rate, Verdict& verdict,
+                          const Progress& progress) {
+  const Dependence dependence = dependence_of(c, log, rate, progress);
+  if (dependence.ratio <= 1) return true;
+  verdict.outcome = Verdict::Outcome::fail;
+  verdict.worst_ratio = dependence.ratio;
+  verdict.reason = fmt::format(
+      "{} are not independent, or not the chain's: the statistic is {:.3g} times what chance exceeds with "
+      "probability {:.3g}",
+      dependence.runs, dependence.ratio, rate);
+  verdict.observed = {
+      "Their moves rank alike at the same steps, as they do when runs share a seed or their samples."};
+  return false;
+}
+
+void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& options, Verdict& verdict,
+                  const Progress& progress) {
+  const double rate = rate_for_the_law(log, options);
+  const auto repeated = repeated_run(log, options.false_alarm_rate);
+  const std::string same =
+      repeated ? fmt::format("runs {} and {} are the same in every row", repeated->first, repeated->second) : "";
   verdict.outcome = law_outcome(c, log, rate, verdict.worst_ratio, progress);
   if (verdict.outcome == Verdict::Outcome::fail) {
     verdict.reason = fmt::format(
         "the overlaps do not have the chain's law: the statistic is {:.3g} times what chance exceeds with "
         "probability {}",
-        verdict.worst_ratio, rate);
+        verdict.worst_ratio, options.false_alarm_rate);
     verdict.diagnosis_skipped = !options.common.diagnose;
     if (options.common.diagnose) diagnose_law(c, log, options, verdict, progress);
+    if (repeated) verdict.reason += "; " + same + ", and the test takes them to be independent";
+    return;
+  }
+  if (log.runs > 1 && !runs_are_independent(c, log, options.false_alarm_rate - rate, verdict, progress)) {
+    if (repeated) verdict.reason += "; " + same;
+    return;
+  }
+  if (repeated) {
+    verdict.outcome = Verdict::Outcome::undecided;
+    verdict.reason = same + ", so they are not independent; give each run a seed of its own";
     return;
   }
   const auto shows = [&](double factor) {
@@ -182,7 +264,7 @@ void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& option
   if (verdict.passed()) {
     verdict.reason = fmt::format(
         "the overlaps fit the chain's law at a false-alarm rate of {}; half or twice the step would not have",
-        rate);
+        options.false_alarm_rate);
   } else {
     verdict.reason =
         "the overlaps fit the chain's law, but so would those of half or twice the step; log more runs, or more "
@@ -221,7 +303,7 @@ Verdict judge_by_law(Case c, SavedArrays saved, const LawOptions& options, const
                              log.norm.size() == log.m.size() ? " and norms" : "", log.runs,
                              log.runs == 1 ? "" : "s", log.step[0], log.step.back());
 
-  test_the_law(c, log, options, verdict, progress);
+  if (holds_a_run(c, log, saved.arrays, verdict)) test_the_law(c, log, options, verdict, progress);
   note_last_step(verdict, c, log.step.back(), options.common.complete);
   return verdict;
 }

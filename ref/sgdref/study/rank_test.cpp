@@ -1,20 +1,10 @@
 #include "sgdref/study/rank_test.hpp"
 
-#include "sgdref/theory/chain.hpp"
-
 namespace sgdref {
 namespace {
 
-constexpr std::size_t replicas = Lanes::count - 1;
 constexpr std::uint64_t most_stretches = 20'000;  // of each length
 constexpr double most_chain_steps = 4e6;          // likewise
-
-struct Stretch {
-  std::uint64_t steps;
-  double from;
-  double to;
-  double norm = 1;  // at its start
-};
 
 // Rounding blurs a rank into a range. Each statistic takes the end of it that is kinder to the log.
 struct Ranks {
@@ -70,41 +60,31 @@ std::vector<std::vector<Stretch>> stretches_of(const Case& c, const OverlapLog& 
     const auto stride = static_cast<std::uint64_t>(
         std::ceil(std::max(all / most_stretches, std::min(cost / most_chain_steps, all / 200))));
     std::vector<Stretch>& family = families.emplace_back();
-    for (std::uint64_t k = 0; k < each_run * log.runs; k += stride) {
-      const std::size_t row = k % each_run * rows;
-      family.push_back({log.step[row + rows] - log.step[row], log.at(row, k / each_run),
-                        log.at(row + rows, k / each_run),
-                        log.norm.empty() ? 1 : log.norm[row * log.runs + k / each_run]});
-    }
+    for (std::uint64_t k = 0; k < each_run * log.runs; k += stride)
+      family.push_back(log.stretch(k % each_run * rows, rows, k / each_run));
     if (family.size() < 8 && families.size() > 1) families.pop_back();
   }
   return families;
 }
 
-class Simulator {
- public:
-  Simulator(const Case& c, std::uint64_t first_seed) : chains_(c, seeds(first_seed)) {}
-
-  Lanes operator()(const Stretch& stretch) {
-    chains_.m = Lanes(stretch.from);
-    chains_.length = Lanes(stretch.norm);
-    for (std::uint64_t left = stretch.steps; left > 0;)
-      left -= chains_.advance(std::min<std::uint64_t>(left, SphereChains::block)).size();
-    return chains_.m;
-  }
-
- private:
-  // Far from the small seeds that a log made by our own chain would have.
-  static std::vector<std::uint64_t> seeds(std::uint64_t first) {
-    std::vector<std::uint64_t> all(Lanes::count);
-    for (std::size_t k = 0; k < all.size(); ++k) all[k] = ~(first * Lanes::count + k);
-    return all;
-  }
-
-  SphereChains chains_;
-};
+// Far from the small seeds that a log made by our own chain would have.
+std::vector<std::uint64_t> lane_seeds(std::uint64_t seed) {
+  std::vector<std::uint64_t> all(Lanes::count);
+  for (std::size_t k = 0; k < all.size(); ++k) all[k] = ~(seed * Lanes::count + k);
+  return all;
+}
 
 }  // namespace
+
+Simulator::Simulator(const Case& c, std::uint64_t seed) : chains_(c, lane_seeds(seed)) {}
+
+Lanes Simulator::operator()(const Stretch& stretch) {
+  chains_.m = Lanes(stretch.from);
+  chains_.length = Lanes(stretch.norm);
+  for (std::uint64_t left = stretch.steps; left > 0;)
+    left -= chains_.advance(std::min<std::uint64_t>(left, SphereChains::block)).size();
+  return chains_.m;
+}
 
 double move_ratio(const Case& c, const OverlapLog& log) {
   Simulator reference(c, 0);
@@ -134,7 +114,7 @@ double law_ratio(const Case& c, const OverlapLog& log, double rate, const Progre
       const Lanes others = reference(stretch);
       const Lanes moves = lanewise([&](double m) { return std::abs(m - stretch.from); }, others);
       const double to = faked != nullptr ? fake(stretch)[0] : stretch.to;
-      const double blur = log.blur * (1 + std::sqrt(static_cast<double>(stretch.steps)));
+      const double blur = log.blur_over(stretch);
       for (Kinds* kinds : {&all, &moving}) {
         if (kinds == &moving && moves[replicas] < 100 * blur) continue;
         kinds->place.add(to, others, blur);

@@ -6,9 +6,18 @@
 #pragma once
 
 #include "sgdref/base/progress.hpp"
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/theory/chain.hpp"
 
 namespace sgdref {
+
+inline constexpr std::size_t replicas = Lanes::count - 1;
+
+struct Stretch {
+  std::uint64_t steps;
+  double from;
+  double to;
+  double norm = 1;  // at its start
+};
 
 struct OverlapLog {
   std::vector<double> m;  // by rows
@@ -18,6 +27,23 @@ struct OverlapLog {
   std::vector<double> norm;  // ‖x‖ beside each m, for free weights; or at the start alone, if the log has no more
 
   [[nodiscard]] double at(std::size_t row, std::size_t run) const { return m[row * runs + run]; }
+  [[nodiscard]] Stretch stretch(std::size_t row, std::size_t rows, std::size_t run) const {
+    return {step[row + rows] - step[row], at(row, run), at(row + rows, run),
+            norm.empty() ? 1 : norm[row * runs + run]};
+  }
+  [[nodiscard]] double blur_over(const Stretch& stretch) const {
+    return blur * (1 + std::sqrt(static_cast<double>(stretch.steps)));
+  }
+};
+
+// Where the chain ends a stretch, in each lane. Simulators with different seeds are independent.
+class Simulator {
+ public:
+  Simulator(const Case& c, std::uint64_t seed);
+  Lanes operator()(const Stretch& stretch);
+
+ private:
+  SphereChains chains_;
 };
 
 // The test's statistic over its threshold, which a log with the law of c's chain exceeds with at most the

@@ -3,6 +3,7 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/linalg/factor.hpp"
+#include "sgdref/verify/envelope_parts.hpp"
 #include "sgdref/verify/fit.hpp"
 
 namespace sgdref {
@@ -80,6 +81,34 @@ void settle_the_start(Claim& right, Log& log) {
   }
 }
 
+// Holds the companions of a row of overlaps to a state within `slack` of the exact one. Without that state they are
+// held only to being finite.
+bool companions_fit(const Claim& claim, Log& log, std::uint64_t row, const State* exact, double slack,
+                    EnvelopeParts& parts, Verdict& verdict) {
+  for (std::size_t k = 0; k < log.companions.size() && log.holds == Log::Holds::overlaps; ++k) {
+    Companion& companion = log.companions[k];
+    Matrix<double> logged;
+    read_matrix(companion.layouts[0], row, companion.rows, companion.columns, logged);
+    const auto within = [&](double distance) {
+      return expected_of(claim, companion, exact->x, std::vector(claim.c.model.rank, distance));
+    };
+    const Expected expected = exact != nullptr ? within(slack) : Expected{logged, 0.0 * logged};
+    if (claim.c.update.retraction == Retraction::qr_any_sign)
+      logged.assign([](double q, double e) { return is_logged(q) ? std::copysign(q, e) : q; }, logged,
+                    expected.value);
+    if (const Finding finding = compare(logged, expected, companion.layouts[0].printing); finding.fails()) {
+      fail_by_companion(verdict, companion, log.step_of(row), finding, "the exact path");
+      return false;
+    }
+    // A trained part is stored as it is. The others come from a state that is on its manifold only to rounding.
+    const bool trained = companion.role != "Q" && companion.role != "norm";
+    if (exact != nullptr)
+      parts.add_companion(k, log.step_of(row), logged,
+                          within(trained ? 0 : rounding_of_logging(claim, log, *exact)));
+  }
+  return true;
+}
+
 }  // namespace
 
 Matrix<Quad> as_logged(const Claim& claim, const Log& log, const State& state) {
@@ -110,6 +139,7 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
     return verdict;
   }
   const Matrix<Quad> first = as_logged(right, log, centre->state());
+  EnvelopeParts parts(right, log, centre->state());
   double spread = 0;
   // The perturbed runs all use our factorisations. Another's, such as Cayley's N×N system, lose a further factor
   // ‖U‖.
@@ -122,6 +152,7 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
         centre->step(t + 1);
         if (factorises) condition = std::max(condition, norm(centre->update()));
         for (const auto& path : perturbed) path->step(t + 1);
+        parts.step(t + 1);
         report(progress, static_cast<double>(t) / static_cast<double>(right.c.steps));
       }
     } catch (const Breakdown&) {
@@ -158,13 +189,17 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
       verdict.horizon.reset();
       verdict.reason = fmt::format("step {}: the log is {:.3g} from the exact path, outside the envelope of {:.3g}",
                                    t, distance, envelope);
+      if (!all_finite(logged)) verdict.reason = fmt::format("step {}: the log is NaN or infinite", t);
       return verdict;
     }
+    parts.add_row(t, logged, expected, exact, envelope);
+    if (!companions_fit(right, log, row, &exact, envelope, parts, verdict)) return verdict;
   }
 
   for (std::uint64_t later = row; later < log.rows(); ++later) {
     const Matrix<double> logged = approx(logged_row(right, log, later));
-    if (all_finite(logged)) continue;
+    if (all_finite(logged) && companions_fit(right, log, later, nullptr, 0, parts, verdict)) continue;
+    if (all_finite(logged)) return verdict;
     fail_at(verdict, right.c, log.step_of(later), {Finding::Test::not_finite, largest_entry(logged), INFINITY});
     return verdict;
   }
@@ -175,6 +210,8 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
         verdict.horizon.value_or(0));
   } else if (!moved) {
     verdict.reason = "the log is within the envelope, but a run that never moved would be too";
+  } else if (const std::optional<std::string> unseen = parts.unseen()) {
+    verdict.reason = "the log is within the envelope, but " + *unseen;
   } else {
     verdict.outcome = Verdict::Outcome::pass;
     verdict.reason =
