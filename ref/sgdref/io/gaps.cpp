@@ -34,19 +34,22 @@ std::vector<std::size_t> rows_logged(const std::vector<Row>& rows, const std::st
       std::ranges::count_if(gap, is_longer) > (sparse ? 1 : 2) && std::is_sorted(gap.begin(), gap.end() - 1);
   const bool bursts = again != gap.end() && sparse && k == 1 &&
                       std::equal(gap.begin() + (again - longer), gap.end() - 1, gap.begin());
-  // Gaps that still grow do not say when the next row is due.
-  const std::size_t stride = thins && gap.back() > gap.end()[-2] ? steps.size()
-                             : thins || bursts                   ? count.rbegin()->first
-                                                                 : k;
-  const bool irregular =
-      longer != gap.end() && stride == k && sparse && (3 * usual.second < 2 * gap.size() || gap.size() < 4);
-  if (irregular || filled[0] > stride || (filled[0] == 1 && stride == 1)) {
+  const std::size_t stride = thins || bursts ? count.rbegin()->first : k;
+  const bool grows = thins && gap.back() > gap.end()[-2];
+  const auto refuse_at = [&](std::size_t step) {
     refuse(
         "{}: line {}: the column {} is empty, and no pattern tells whether that is NaN or a step that was not "
         "logged; write nan, or leave out the row",
-        file, steps[irregular ? filled[longer - gap.begin()] + k : 0]->line, column);
-  }
-  filled.push_back(steps.size());
+        file, steps[step]->line, column);
+  };
+  if (filled[0] > stride || (filled[0] == 1 && stride == 1)) refuse_at(0);
+  if (longer != gap.end() && stride == k && sparse && (3 * usual.second < 2 * gap.size() || gap.size() < 4))
+    refuse_at(filled[longer - gap.begin()] + k);
+  // Gaps that still grow say only roughly when the next row is due.
+  if (const std::size_t next = grows ? filled.back() + stride * stride / gap.end()[-2] : steps.size();
+      next < steps.size())
+    refuse_at(next);
+  if (!grows) filled.push_back(steps.size());
   for (std::size_t i = 0; i + 1 < filled.size(); ++i) {
     for (std::size_t due = filled[i] + stride; due < filled[i + 1]; due += stride)
       logged.push_back(steps[due]->index);

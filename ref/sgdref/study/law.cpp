@@ -87,13 +87,11 @@ void list_blind_spots(const Case& c, const OverlapLog& log, double rate, Verdict
     const std::optional<OverlapLog> own = own_log(c, verdict.precision, edit, for_runs);
     return !own || law_ratio(c, *own, rate, progress) > 1;
   };
-  for (const auto& edits : {known_edits(right), typical_sizes(right)}) {
-    for (const Edit& edit : edits) {
-      const std::string& id = edit.diagnosis.id;
-      // The verdict itself has tried the step's scale, and overlaps are those of unit vectors at any radius.
-      if (edit.same_map || id == "step-scale" || id == "radius" || verdict.is_blind_to(id)) continue;
-      if (!caught(edit)) verdict.admit(id);
-    }
+  for (const Edit& edit : possible_mistakes(right)) {
+    const std::string& id = edit.diagnosis.id;
+    // The verdict itself has tried the step's scale, and overlaps are those of unit vectors at any radius.
+    if (id == "step-scale" || id == "radius" || verdict.is_blind_to(id)) continue;
+    if (!caught(edit)) verdict.admit(id);
   }
   verdict.admit("wrong-start");  // each stretch starts from the log's own value
 }
@@ -304,7 +302,7 @@ Verdict judge_by_law(Case c, SavedArrays saved, const LawOptions& options, const
                              log.runs == 1 ? "" : "s", log.step[0], log.step.back());
 
   if (holds_a_run(c, log, saved.arrays, verdict)) test_the_law(c, log, options, verdict, progress);
-  note_last_step(verdict, c, log.step.back(), options.common.complete);
+  note_last_step(verdict, c, log.step.back(), options.common.complete, was_to_go_on(log.step, c));
   return verdict;
 }
 

@@ -210,12 +210,11 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
         verdict.horizon.value_or(0));
   } else if (!moved) {
     verdict.reason = "the log is within the envelope, but a run that never moved would be too";
-  } else if (const std::optional<std::string> unseen = parts.unseen()) {
-    verdict.reason = "the log is within the envelope, but " + *unseen;
   } else {
     verdict.outcome = Verdict::Outcome::pass;
     verdict.reason =
         fmt::format("all {} rows are within the envelope (worst ratio {:.2g})", row, verdict.worst_ratio);
+    if (const std::optional<std::string> unseen = parts.unseen()) verdict.withhold_pass(*unseen);
   }
   return verdict;
 }
