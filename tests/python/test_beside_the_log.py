@@ -164,3 +164,12 @@ def test_columns_of_a_table(states_every, overlaps_every, tmp_path):
     assert judge(m=X @ P.theta + 1e-6 * (np.arange(21) == 12)).first_bad_step == 12
     with pytest.raises(ValueError, match="step_size"):
         judge(eta=1.01 * P.eta)
+
+
+def test_next_states_in_a_table_are_spot_checks(tmp_path):
+    header = ",".join(["step", *(f"{name}{i}" for name in ("x", "x_next") for i in range(6))])
+    t = np.array([3, 9, 19])
+    for after, expected in (X[t + 1], "pass"), (X[t], "fail"):
+        np.savetxt(tmp_path / "log.csv", np.c_[t, X[t], after], delimiter=",", header=header)
+        verdict = P.verify(tmp_path / "log.csv", diagnosis=False)
+        assert (verdict.verdict, verdict["evidence"]) == (expected, "spot-checks")

@@ -56,7 +56,9 @@ def test_a_pattern_that_breaks_off_fails_there(every, lost, judge):
     assert verdict.first_bad_step == lost[0] and "NaN" in verdict["reason"]
 
 
-@pytest.mark.parametrize("steps", [[0, 3, 20, 22, 47, 50, 60], range(30, 61), range(1, 61), [0, 1, 2, 4, 8]], ids=str)
+@pytest.mark.parametrize(
+    "steps", [[0, 3, 20, 22, 47, 50, 60], range(30, 61), range(1, 61), [0, 1, 2, 4, 8]], ids=str
+)
 def test_no_pattern_is_refused_with_the_line(steps, judge):
     with pytest.raises(ValueError, match=r"line \d+: the column 'm' is empty, and no pattern"):
         judge(overlaps_at(steps))

@@ -220,7 +220,7 @@ SavedArrays log_in_table(Table table, const Case& c, const std::string& name, co
       continue;
     if (role == "samples" || role == "labels" || role == "step_size")
       saved.inputs.emplace(role, sorted.array(group, rows, {}, place));
-    if (!is_companion(role)) continue;
+    if (!is_companion(role) && !role.ends_with("_next")) continue;
     if (const Indices own = sorted.logged_rows(group); std::ranges::includes(rows, own)) {
       saved.arrays.emplace(role, sorted.array(group, rows, own, place));
     } else if (role == "overlap") {
