@@ -1,5 +1,7 @@
 #include "sgdref/special/formula.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include <algorithm>
 
 #include "sgdref/base/bisect.hpp"
@@ -7,7 +9,9 @@
 
 namespace sgdref {
 
-Formula::Formula(std::span<const Node> nodes, int result, std::string text) : text_(std::move(text)) {
+Formula::Formula(std::span<const Node> nodes, int result, std::string text)
+    : text_(std::move(text)),
+      logarithm_(boost::icontains(text_, "log") ? "the logarithm of" : "a power, whose base must be positive, of") {
   std::vector<bool> needed(result + 1);
   needed[result] = true;
   for (int k = result; k >= 0; --k) {

@@ -38,6 +38,7 @@ class Formula {
     min,
     max,
     power,     // a^number
+    lowered,   // a^(number − 1), given b = a^number
     function,  // an elementary one
     sigmoid,
     softplus,
@@ -99,7 +100,7 @@ class Formula {
   template <Scalar S>
   S checked(Function f, const S& a) const {
     if (f == Function::sqrt) require(!(math::approx(a) < 0), "the root of", a);
-    if (f == Function::log) require(!(math::approx(a) <= 0), "the logarithm of", a);
+    if (f == Function::log) require(!(math::approx(a) <= 0), logarithm_, a);
     if (f == Function::log1p) require(!(math::approx(a) <= -1), "log1p of", a);
     return Adapter<S>::apply(f, a);
   }
@@ -110,15 +111,46 @@ class Formula {
     return a / b;
   }
 
-  // Whole and half exponents are multiplied out, so that they are defined for 0 and, if whole, for a < 0.
+  // Whole and half exponents are defined for 0 and, if whole, for a < 0. Small ones are multiplied out. Large ones
+  // go through the logarithm, like any other, where there is one.
   template <Scalar S>
   S power(const S& a, double exponent) const {
-    if (!multiplies_out(exponent)) return math::exp(S(S(exponent) * checked(Function::log, a)));
+    const bool small = multiplies_out(exponent);
+    if (!small && is_whole_or_half(exponent)) {
+      if constexpr (std::is_same_v<S, Lanes>) {
+        return lanewise(
+            [&](double base) { return base > 0 ? std::exp(exponent * std::log(base)) : std::pow(base, exponent); },
+            a);
+      }
+    }
+    if (!small && (!is_whole_or_half(exponent) || math::approx(a) > 0))
+      return math::exp(S(S(exponent) * checked(Function::log, a)));
     const double size = std::abs(exponent);
-    const S product = size == std::floor(size)
-                          ? math::power(a, static_cast<int>(size))
-                          : math::power(checked(Function::sqrt, a), static_cast<int>(2 * size));
+    const bool whole = size == std::floor(size);
+    const S base = whole ? a : checked(Function::sqrt, a);
+    const double n = whole ? size : 2 * size;
+    const S product = small ? math::power(base, static_cast<int>(n)) : by_squaring(base, n);
     return exponent < 0 ? quotient(S(1.0), product) : product;
+  }
+
+  template <Scalar S>
+  static S by_squaring(const S& a, double n) {
+    S product = a;
+    for (int bit = std::ilogb(n) - 1; bit >= 0; --bit) {
+      product = product * product;
+      if (std::fmod(std::ldexp(n, -bit), 2) >= 1) product = product * a;
+    }
+    return product;
+  }
+
+  // n − 1 may round, so this is aⁿ/a wherever that is defined.
+  template <Scalar S>
+  S lowered(const S& a, const S& a_to_the_n, double n) const {
+    if constexpr (std::is_same_v<S, Lanes>) {
+      return lanewise([](double base, double value) { return base == 0 ? value : value / base; }, a, a_to_the_n);
+    } else {
+      return math::approx(a) == 0 ? power(a, n - 1) : S(a_to_the_n / a);
+    }
   }
 
   template <Scalar S>
@@ -138,6 +170,7 @@ class Formula {
       case Op::min: return math::min(a(), b());
       case Op::max: return math::max(a(), b());
       case Op::power: return power(a(), node.number);
+      case Op::lowered: return lowered(a(), b(), node.number);
       case Op::function: return checked(node.f, a());
       case Op::sigmoid: return math::sigmoid(a());
       case Op::softplus: return math::softplus(a());
@@ -149,14 +182,16 @@ class Formula {
     unhandled_enumerator();
   }
 
+  static bool is_whole_or_half(double exponent) { return 2 * exponent == std::floor(2 * exponent); }
   static bool multiplies_out(double exponent) {
-    return 2 * exponent == std::floor(2 * exponent) && std::abs(exponent) <= limits::formula_power;
+    return is_whole_or_half(exponent) && std::abs(exponent) <= limits::formula_power;
   }
 
   friend class FormulaBuilder;
 
   std::shared_ptr<const std::vector<Node>> nodes_;  // the last is the result
   std::string text_;
+  const char* logarithm_;  // what a message calls one: the user may have written a power
 };
 
 }  // namespace sgdref

@@ -89,9 +89,11 @@ int FormulaBuilder::derivative(int at, int da, int db) {
     }
     case Op::power: {
       // n − 1 would round unless n is a whole number or a half.
-      const int lower = Formula::multiplies_out(n) ? power(a, number(n - 1)) : divide(at, a);
+      const int lower = Formula::multiplies_out(n) ? power(a, number(n - 1)) : node({Op::lowered, a, at, n});
       return multiply(multiply(number(n), lower), da);
     }
+    case Op::lowered:
+      return multiply(multiply(number(n - 1), power(a, number(n - 2))), da);
     case Op::function:
       return multiply(slope_of_function(f, a, at), da);
     case Op::sigmoid:
