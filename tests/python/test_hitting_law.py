@@ -172,7 +172,7 @@ def test_the_best_step_of_a_spiked_vector():
         ({"model": {"kind": "online-pca", "snr": 1, "law": "laplace"}}, "not normal"),
         ({"model": {"kind": "multi-spike", "order": 3, "snrs": [2, 1]}}, "Stiefel"),
         ({"update": {"momentum": 0.9}}, "option beyond"),
-        ({"update": {"batch": 100}, "delta": 10}, "batch"),
+        ({"update": {"batch": 100}, "delta": 10}, "does not settle"),
     ],
 )
 def test_a_case_without_a_law_says_why(fields, cause):

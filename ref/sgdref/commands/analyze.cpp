@@ -28,7 +28,7 @@ void add_landscape(const Landscape& shape, Result& result) {
                   rho),
       "that derivative is positive, so φ rises from the equator and Assumption A fails for every ρ. Expect no "
       "recovery",
-      "φ is flat: the loss carries no information about θ. Expect no recovery"};
+      "φ is flat: the gradient carries no information about θ. Expect no recovery"};
   const auto outcome = static_cast<std::size_t>(shape.outcome);
   result.json.update({{"information_exponent", shape.exponent ? Json(*shape.exponent) : Json()},
                       {"exponent_is_exact", shape.negligible.empty()},
@@ -85,6 +85,8 @@ Result analyze_command(const Case& c, const std::vector<std::string>& at, const 
       {{"kind", c.model.kind}},
       fmt::format("model: {}\n", c.json->at("model").dump(-1, ' ', false, Json::error_handler_t::replace))};
   const bool spikes = c.model.has_columns && c.model.tensor_theory;
+  if (c.model.population && std::isinf(static_cast<double>(c.model.population(0, 1).error)))
+    refuse("{}: model: its gradient grows so fast with s or t that its mean cannot be computed", c.name);
   if (c.dimension != 0 && (spikes || c.model.population || c.model.population_at))
     add_hitting_law(c, request, result);
   if (c.model.population_at) {

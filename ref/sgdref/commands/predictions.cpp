@@ -1,8 +1,8 @@
 #include "sgdref/commands/predictions.hpp"
 
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/theory/best_delta.hpp"
 #include "sgdref/theory/chain.hpp"
-#include "sgdref/theory/hitting_law.hpp"
 #include "sgdref/theory/population.hpp"
 #include "sgdref/theory/spikes.hpp"
 
@@ -25,13 +25,13 @@ Case with_start_as_overlap(Case c) {
 
 std::string steps_text(const WithError& steps, double horizon) {
   if (std::isinf(steps.value)) return fmt::format("more than {:.2g} steps", horizon);
-  const double percent = steps.error == 0 ? 0 : 100 * steps.error / steps.value;
-  return fmt::format("{:.4g} steps ({})", steps.value,
-                     percent < 100 ? fmt::format("± {:.2g}%", percent) : "but a coarser grid disagrees");
+  if (steps.error >= steps.value / 2) return fmt::format("{:.4g} steps (± {:.2g})", steps.value, steps.error);
+  return fmt::format("{:.4g} steps (± {:.2g}%)", steps.value, 100 * steps.error / steps.value);
 }
 
 void add_deciles(const Case& c, const CheckedLaw& law, Result& result) {
   Json& json = result.json["hitting_time"];
+  json.update({{"method", law.is_sampled() ? "sampled" : "grid"}, {"horizon", predicted(law.horizon())}});
   Json errors;
   for (int k = 1; k <= 9; ++k) {
     const WithError steps = law.quantile(k / 10.0);
@@ -57,12 +57,14 @@ void add_deciles(const Case& c, const CheckedLaw& law, Result& result) {
 void add_best_delta(const Case& c, const BestDelta& best, Result& result) {
   result.json.update({{"best_delta", predicted(best.delta)},
                       {"best_delta_error", predicted(best.error)},
-                      {"best_median", predicted(best.median)}});
-  result.text +=
-      std::isnan(best.delta)
-          ? fmt::format("  there is no best δ: {}\n", best.why_not)
-          : fmt::format("  the best δ is {:.3g} (± {:.1g}), or η = {:.3g}, with a median of {:.4g} steps\n",
-                        best.delta, best.error, best.delta / c.N(), best.median);
+                      {"best_median", predicted(best.median.value)},
+                      {"best_median_error", predicted(best.median.error)}});
+  if (std::isnan(best.delta)) result.json["no_best_delta_because"] = best.why_not;
+  result.text += std::isnan(best.delta) ? fmt::format("  there is no best δ: {}\n", best.why_not)
+                                        : fmt::format(
+                                              "  the best δ at which runs stay at the level is {:.3g} (± {:.1g}), "
+                                              "or η = {:.3g}, with a median of {:.4g} steps\n",
+                                              best.delta, best.error, best.delta / c.N(), best.median.value);
 }
 
 }  // namespace
@@ -71,32 +73,41 @@ Json predicted(double value) { return std::isfinite(value) ? Json(fmt::format("{
 
 void add_hitting_law(const Case& given, const LawRequest& request, Result& result) {
   result.json.update({{"hitting_time", nullptr}, {"best_delta", nullptr}});
-  Case slow = given;
-  slow.step_size = 0;
-  const std::optional<std::string> obstacle = hitting_law_obstacle(given);
-  if (obstacle) {
-    result.json["no_law_because"] = *obstacle;
-    result.text += fmt::format("The hitting time has no exact law here: {}.\n", *obstacle);
-    if (hitting_law_obstacle(slow)) return;
-  }
+  const auto say_why_not = [&](const std::string& reason) {
+    result.json["no_law_because"] = reason;
+    result.text += fmt::format("The hitting time has no law here: {}.\n", reason);
+  };
+  if (const std::optional<std::string> obstacle = hitting_law_obstacle(given)) return say_why_not(*obstacle);
   const Case c = with_start_as_overlap(given);
-  const bool has_law = !obstacle && c.step_size > 0;
-  if (!has_law && !request.best_delta) return;
   const MeanSlope slope(c.model);
-  result.text +=
-      fmt::format("the first step with {} ≥ {} at N = {}{}, noise included:\n", is_even(c.model) ? "|m|" : "m",
-                  request.until, c.dimension, has_law ? fmt::format(" and δ = {:.4g}", c.step_size * c.N()) : "");
-  if (has_law) {
-    result.json["hitting_time"]["level"] = predicted(request.until);
-    add_deciles(c, CheckedLaw(c, request.until, &slope), result);
+  std::optional<CheckedLaw> law;
+  if (c.step_size > 0) {
+    if (const std::optional<std::string> reason = law.emplace(c, request.until, slope).why_not()) {
+      say_why_not(*reason);
+      law.reset();
+    }
   }
-  if (request.best_delta) add_best_delta(c, best_delta(c, request.until, &slope), result);
+  if (!law && !request.best_delta) return;
+  result.text +=
+      fmt::format("the first step with {} ≥ {} at N = {}{}, noise included{}:\n", is_even(c.model) ? "|m|" : "m",
+                  request.until, c.dimension, law ? fmt::format(" and δ = {:.4g}", c.step_size * c.N()) : "",
+                  law && law->is_sampled() ? " (from sampled runs)" : "");
+  if (law) {
+    result.json["hitting_time"]["level"] = fmt::format("{}", request.until);
+    add_deciles(c, *law, result);
+  }
+  if (request.best_delta) add_best_delta(c, best_delta(c, request.until, slope), result);
 }
 
 Json hitting_law_curve(const Case& c, double until, std::vector<double> steps) {
   if (c.dimension == 0 || c.step_size == 0)
     refuse("{}: the law needs the keys 'dimension' and 'delta' or 'step_size'", c.name);
-  const CheckedLaw law(with_start_as_overlap(c), until);
+  const auto refuse_for = [&](const std::optional<std::string>& reason) {
+    if (reason) refuse("{}: has no law of the hitting time: {}", c.name, *reason);
+  };
+  refuse_for(hitting_law_obstacle(c));
+  const CheckedLaw law(with_start_as_overlap(c), until, MeanSlope(c.model));
+  refuse_for(law.why_not());
   if (steps.empty()) {
     const double last = std::max(std::min(law.quantile(0.999).value, law.horizon()), 1.0);
     const double first = std::clamp(law.quantile(0.001).value, 1.0, last);
@@ -131,10 +142,14 @@ void add_flow(const Case& c, const Landscape& shape, Result& result) {
 
   result.text += fmt::format("the noiseless flow at N = {}, from m = {:.4g}{}:\n", c.dimension, m0,
                              random ? " (the median random start)" : "");
-  const Flow flow{c.model, c.step_size * c.N(), c.N(), static_cast<double>(c.update.batch)};
+  const Model model = tabulated(c.model, c.N());
+  // From a negative start even the shortest steps may come to rest before the equator, or lead to −θ.
+  const bool held_back = m0 < 0 && Flow{model}.plateau(m0) <= 0;
+  const Flow flow{model, c.step_size * c.N(), c.N(), static_cast<double>(c.update.batch)};
   const double plateau = c.step_size > 0 ? flow.plateau(m0) : 0;
   for (const auto& [target, key] : {std::pair{0.5, "half"}, std::pair{0.9, "nine_tenths"}}) {
-    const double delta = largest_usable_delta(c.model, c.N(), std::clamp(m0, 0.0, target), target, flow.batch);
+    const double delta =
+        held_back ? 0 : largest_usable_delta(model, c.N(), std::clamp(m0, 0.0, target), target, flow.batch);
     result.json[target == 0.5 ? "largest_delta" : "largest_delta_to_nine_tenths"] = predicted(delta);
     result.text +=
         fmt::format("  largest δ that reaches m = {}: {:.4g} (η = {:.4g})\n", target, delta, delta / c.N());

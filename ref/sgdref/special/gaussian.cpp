@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "sgdref/base/progress.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -86,6 +88,7 @@ Quad gaussian_mean(const std::function<Quad(Quad)>& f, const std::vector<Quad>& 
   Quad sum = 0;
   Quad lost = 0;
   for (const auto& [z, weight] : gaussian_rule(kinks)) {
+    poll();
     const Quad term = weight * f(z) - lost;
     lost = ((sum + term) - sum) - term;
     sum += term;
@@ -104,6 +107,7 @@ Quad pair_mean(const Piecewise<Quad>& f, const Piecewise<Quad>& g, Quad m) {
   };
   Quad sum = 0;
   for (const auto& [s, outer] : quad_rule(15, 20, outer_cuts(f.kinks, g.kinks, m, c))) {
+    poll();
     Quad inner = 0;
     for (const auto& [z, weight] : quad_rule(15, 20, inner_cuts(g.kinks, m * s, c), density))
       inner += weight * g.at(m * s + c * z);
@@ -121,6 +125,7 @@ std::vector<Node<double>> rough_rule(const std::vector<double>& kinks) {
 
 double rough_pair_mean(const std::function<Lanes(const Lanes&, const Lanes&, const Lanes&)>& F, double m,
                        const std::vector<double>& kinks_in_s, const std::vector<double>& kinks_in_t) {
+  poll();
   const double c = std::sqrt((1 - m) * (1 + m));
   double sum = 0;
   for (const auto& [s, outer] : rough_rule(outer_cuts(kinks_in_s, kinks_in_t, m, c))) {

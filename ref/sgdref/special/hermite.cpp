@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sgdref/base/progress.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -79,6 +81,7 @@ Expansion expansion_by_quadrature(const Piecewise<Quad>& f, std::size_t count) {
   for (std::size_t j = 0; j <= count; ++j) root[j] = math::sqrt(Quad(j));
   for (std::size_t j = 0; j < count; ++j) inverse_root[j] = 1 / root[j + 1];
   for (const auto& [z, weight] : gaussian_rule(kinks)) {
+    poll();
     Quad before = 0;
     Quad current = weight * f.at(z);
     for (std::size_t j = 0; j < count; ++j) {

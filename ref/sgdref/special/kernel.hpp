@@ -1,4 +1,6 @@
 // K_fg(m) = E f(Z₁)g(Z₂) = Σ u_j(f) u_j(g) m^j, for standard normals with correlation m.
+// Its derivatives are those that a gradient feels. That sees f' alone, so they leave out the jumps of f, the
+// student, and keep those of g, the teacher.
 #pragma once
 
 #include "sgdref/special/hermite.hpp"
@@ -27,7 +29,8 @@ class Kernel {
   Activation g_;
   Expansion of_f_;
   Expansion of_g_;
-  std::vector<Estimate> products_;
+  std::vector<Estimate> products_;       // u_j(f) u_j(g)
+  std::vector<Estimate> felt_products_;  // the same without the jumps of f
 };
 
 }  // namespace sgdref

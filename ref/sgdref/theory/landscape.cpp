@@ -32,7 +32,8 @@ Quad first_zero(const Model& model) {
     const bool is_rising = m < 0.99 && rising(m);
     if (was_rising && !is_rising && m < 0.99) {
       const Quad peak = boundary(before, m, rising);
-      if (model.population(peak, 1).value >= 1e-28 * model.population(before, 1).value)
+      const Estimate earlier = model.population(before, 1);
+      if (earlier.surely_not_zero() && model.population(peak, 1).value >= 1e-28 * earlier.value)
         return boundary(before, peak, descends);
     }
     before = m;

@@ -42,15 +42,17 @@ std::vector<double> Flow::at(double m0, const std::vector<double>& times) const 
 
 double Flow::plateau(double m0) const {
   if (velocity(m0) == 0) return m0;
-  // Walk with the flow, in steps that shrink towards both ends, until it turns.
-  const bool up = velocity(m0) > 0;
-  const auto goes_on = [&](double m) { return up ? velocity(m) > 0 : velocity(m) < 0; };
-  for (double m = m0; up ? m < 1 - 1e-7 : m > 1e-7;) {
-    const double next = up ? m + std::min({1.0 / 24, m + 1e-7, 0.75 * (1 - m)}) : m - std::min(1.0 / 24, 0.75 * m);
-    if (!goes_on(next)) return narrow_down(m, next, 24, goes_on).first;
-    m = next;
+  // Walk with the flow until it turns, in steps that shrink toward the equator and the poles. In u = ±m it rises.
+  const double sign = velocity(m0) > 0 ? 1 : -1;
+  const auto goes_on = [&](double u) { return sign * velocity(sign * u) > 0; };
+  for (double u = sign * m0; u < 1 - 1e-7;) {
+    const bool at_equator = u < 0 && u > -1e-7;
+    if (at_equator && !goes_on(0)) return 0;
+    const double next = at_equator ? 0 : u + std::min({1.0 / 24, u < 0 ? -0.75 * u : u + 1e-7, 0.75 * (1 - u)});
+    if (!goes_on(next)) return sign * narrow_down(u, next, 24, goes_on).first;
+    u = next;
   }
-  return up ? 1 : 0;
+  return sign;
 }
 
 double Flow::time_to(double m0, double target) const {
@@ -73,9 +75,10 @@ double largest_usable_delta(const Model& model, double N, double m0, double targ
 
 // Near ρ, the angle from it is multiplied at each step by 1 − ηκ, where κ is the curvature of φ in that angle.
 double largest_stable_delta(const Model& model, double N, double rho) {
-  const double kappa =
-      rho == 1 ? -population_loss(model, 1 - 1e-9, 1) : population_loss(model, rho, 2) * (1 - rho * rho);
-  return 2 * N / kappa;
+  if (rho < 1) return 2 * N / (population_loss(model, rho, 2) * (1 - rho * rho));
+  const double kappa = -population_loss(model, 1 - 1e-9, 1);
+  // At the tip of a cone, as |p − y| makes one, κ grows without end, and every step overshoots.
+  return kappa > 2 * std::abs(population_loss(model, 1 - 1e-6, 1)) ? 0 : 2 * N / kappa;
 }
 
 }  // namespace sgdref

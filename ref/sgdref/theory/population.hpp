@@ -20,7 +20,7 @@ struct Flow {
   // dm/dτ = −φ'(m)(1 − m²) − (δ/2) m V(m)/B, and less near the pole, where a large batch's step overshoots.
   [[nodiscard]] double velocity(double m) const;
   [[nodiscard]] std::vector<double> at(double m0, const std::vector<double>& times) const;
-  // Where the flow from m0 ≥ 0 comes to rest.
+  // Where the flow from m0 comes to rest.
   [[nodiscard]] double plateau(double m0) const;
   // The time from m0 to a larger overlap below the plateau.
   [[nodiscard]] double time_to(double m0, double target) const;
