@@ -68,10 +68,9 @@ void add_verify(Front& front) {
         a->request.options.radius_sqrt_n = a->radius == "sqrt-n";
         if (!a->report.empty()) require_page_path(a->report);
         const VerifyRequest& request = a->request;
-        ProblemFiles files =
-            request.law ? ProblemFiles{load_case(a->folder, front.settings)}
-                        : open_verify_files(a->folder, front.settings, {}, a->inputs, a->candidate, request);
-        SavedArrays saved = open_saved(a->candidate, files.c, {a->column, request.law});
+        ProblemFiles files = request.law ? ProblemFiles{load_case(a->folder, front.settings)}
+                                         : open_verify_files(a->folder, front.settings, {}, a->inputs, request);
+        SavedArrays saved = open_saved(a->candidate, files.c, {a->column, request.law, request.steps});
         if (!a->tail.empty()) saved.arrays.insert_or_assign("x_tail", open_npy(a->tail));
         const Verdict verdict = verify_files(files, saved, request, front.progress);
         if (!a->report.empty()) write_page(a->report, page_content(verdict, files.c));
@@ -99,8 +98,10 @@ void add_verify(Front& front) {
       ->type_name("K")
       ->delimiter(',')
       ->allow_extra_args(false);
-  sub.add_option("--inputs", a->inputs, "An archive or a table with the samples and the labels")->type_name("FILE");
-  auto* law = sub.add_flag("--law", a->request.law, "The overlaps come from your own generator: test their law");
+  auto* inputs = sub.add_option("--inputs", a->inputs, "An archive or a table with the samples and the labels")
+                     ->type_name("FILE");
+  auto* law = sub.add_flag("--law", a->request.law, "The overlaps come from your own generator: test their law")
+                  ->excludes(inputs);
   sub.add_option("--false-alarm", a->request.false_alarm_rate, "How often a right program may fail that test")
       ->needs(law)
       ->capture_default_str();

@@ -174,8 +174,8 @@ std::string judge(const std::string& request_text, const Buffers& inputs, const 
     ProblemFiles files =
         request.law || !json.contains("path")
             ? ProblemFiles{case_of(json, request.law ? Needs::everything : Needs::inputs_given), as_arrays(inputs)}
-            : open_verify_files(text("path"), {}, as_arrays(inputs), text("inputs"), text("file"), request);
-    if (!request.law && !json.contains("path")) add_inputs(files, text("inputs"), text("file"));
+            : open_verify_files(text("path"), {}, as_arrays(inputs), text("inputs"), request);
+    if (!request.law && !json.contains("path")) add_inputs(files, text("inputs"));
     if (inputs.contains("noise") && files.c.dynamics.kind != Dynamics::Kind::langevin)
       refuse("noise: is the Ξ of Langevin dynamics, which this case does not run");
     if (options.has("column") && !options.has("file") && !options.has("names"))
@@ -192,7 +192,7 @@ std::string judge(const std::string& request_text, const Buffers& inputs, const 
     const Verdict verdict = verify_files(files, saved, request, progress);
     const Result result = verdict_result(verdict, files.c);
     const std::string page = page_content(verdict, files.c);
-    if (options.has("report")) write_file(options["report"].text(), verdict_page(page));
+    if (options.has("report")) write_page(options["report"].text(), page);
     return json_text({{"verdict", result.json}, {"text", result.text}, {"page", page}});
   });
 }

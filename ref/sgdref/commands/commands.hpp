@@ -42,10 +42,10 @@ Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequ
 Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const VerifyRequest& request,
                      const Progress& progress = {});
 // A case that is too large to judge is refused before anything is read. The inputs are the given arrays, those of
-// the file `inputs`, the folder's, or else those in the log's own archive. Either file name may be empty.
+// the file `inputs` if it has a name, and the folder's.
 ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays,
-                               const fs::path& inputs, const fs::path& log, const VerifyRequest& request);
-void add_inputs(ProblemFiles& files, const fs::path& inputs, const fs::path& log);
+                               const fs::path& inputs, const VerifyRequest& request);
+void add_inputs(ProblemFiles& files, const fs::path& inputs);
 Result verdict_result(const Verdict& verdict, const Case& c);
 
 struct LawRequest {

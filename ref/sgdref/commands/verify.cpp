@@ -204,7 +204,7 @@ Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const Verify
   return verify_saved(problem, std::move(log), request, progress);
 }
 
-void add_inputs(ProblemFiles& files, const fs::path& inputs, const fs::path& /*log*/) {
+void add_inputs(ProblemFiles& files, const fs::path& inputs) {
   if (inputs.empty()) return;
   for (auto& [role, array] : open_inputs(inputs, files.c)) {
     if (!files.arrays.emplace(role, array).second)
@@ -213,7 +213,7 @@ void add_inputs(ProblemFiles& files, const fs::path& inputs, const fs::path& /*l
 }
 
 ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::string>& settings, Arrays arrays,
-                               const fs::path& inputs, const fs::path& log, const VerifyRequest& request) {
+                               const fs::path& inputs, const VerifyRequest& request) {
   const auto affordable = [&](const Case& c) {
     require_room(c, sizeof(double));
     if (c.shortcut) return;  // which has a refusal of its own
@@ -223,7 +223,7 @@ ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::stri
   ProblemFiles files{load_case(fs::is_directory(path) ? path / "case.json" : path, settings, Needs::inputs_given),
                      std::move(arrays)};
   affordable(files.c);
-  add_inputs(files, inputs, log);
+  add_inputs(files, inputs);
   return open_files(path, settings, std::move(files.arrays), affordable);
 }
 

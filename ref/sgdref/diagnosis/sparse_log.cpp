@@ -22,12 +22,15 @@ bool follows_the_log(const Claim& right, Path& path, const Envelope& envelope, s
 }
 
 bool follows_the_log(const Claim& right, const Edit& edit, const Envelope& envelope) {
-  const std::optional<Claim> tried = try_edit(right, edit);
-  if (!tried || tried->radius_sqrt_n != right.radius_sqrt_n) return false;
-  const Claim& wrong = *tried;
-  if (edit.may_be_right && takes_the_same_steps(right, wrong, {right.inputs.start, {}})) return false;
-  const auto path = wrong.precision == right.precision ? centre_path(wrong) : Path::in(wrong.precision, wrong, 0);
-  return follows_the_log(right, *path, envelope, envelope.rows.size());
+  try {
+    const Claim wrong = edited(right, {edit});
+    if (wrong.radius_sqrt_n != right.radius_sqrt_n) return false;
+    if (edit.may_be_right && takes_the_same_steps(right, wrong, {right.inputs.start, {}})) return false;
+    const auto path = wrong.precision == right.precision ? centre_path(wrong) : Path::in(wrong.precision, wrong, 0);
+    return follows_the_log(right, *path, envelope, envelope.rows.size());
+  } catch (const InputError&) {
+    return false;  // it has no meaning for this case, or needs inputs that there are not
+  }
 }
 
 // The least relative error of the step size, to a factor √2, that takes a run outside within 256 rows.

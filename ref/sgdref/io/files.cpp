@@ -26,7 +26,7 @@ fs::path aside_of(const fs::path& path) {
 
 bool is_aside_of(const fs::path& entry, const fs::path& path) {
   const std::string name = entry.filename().string();
-  const std::string stem = "." + path.filename().string() + ".";
+  const std::string stem = fmt::format(".{}.", path.filename().string());
   return name.size() == stem.size() + 16 && name.starts_with(stem) &&
          name.find_first_not_of("0123456789abcdef", stem.size()) == std::string::npos;
 }

@@ -159,7 +159,10 @@ std::function<std::uint64_t(std::uint64_t)> use_rows(Case& c, Arrays& arrays) {
              row, count - 1);
     c.listed_rows = std::max(c.listed_rows.value_or(0), static_cast<std::uint64_t>(row) + 1);
   }
-  return [rows](std::uint64_t k) { return static_cast<std::uint64_t>(rows->at(k)); };
+  return [rows, name = given.name()](std::uint64_t k) {
+    if (k >= rows->size()) refuse("{}: lists {} samples, and more are asked for", name, rows->size());
+    return static_cast<std::uint64_t>((*rows)[k]);
+  };
 }
 
 void require_on(const Space& space, const Case& c, const Matrix<double>& X, const std::string& place,

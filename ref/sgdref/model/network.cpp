@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sgdref/special/neuron_means.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -29,34 +31,6 @@ Network::Teacher parse_teacher(const Field& field, const Activation& student, st
   while (names.size() < width) names.push_back(fmt::format("t{}", names.size() + 1));
   teacher.link = parse_formula(field["link"], {names.begin(), names.end()});
   return teacher;
-}
-
-// A neuron as a function of a standard normal variable z: f(length·z + shift), times its weight in the residual.
-struct Neuron {
-  const Activation* f;
-  Matrix<double> direction;  // not a unit vector
-  double shift;
-  double weight;
-};
-
-// E f(s + b) f̃(s̃ + b̃), where the two inputs are normal with the covariances that the directions give.
-double mean_product(const Neuron& one, const Neuron& other) {
-  const double lengths = norm(one.direction) * norm(other.direction);
-  const double correlation = lengths > 0 ? std::clamp(dot(one.direction, other.direction) / lengths, -1.0, 1.0) : 0;
-  const auto cuts = [](const Neuron& n) {
-    // A long neuron bends within a narrow range of z, which gets panels of its own.
-    std::vector<double> places = n.f->kinks();
-    if (norm(n.direction) > 1.5) places.insert(places.end(), {-4, -2, 0, 2, 4});
-    for (double& place : places) place = (place - n.shift) / std::max(norm(n.direction), 1e-100);
-    return places;
-  };
-  const auto at = [](const Neuron& n) {
-    return [&n, length = Lanes(norm(n.direction))](const Lanes& z) { return (*n.f)(length * z + Lanes(n.shift)); };
-  };
-  const auto product = [first = at(one), second = at(other)](const Lanes& s, const Lanes& t, const Lanes& /*z*/) {
-    return first(s) * second(t);
-  };
-  return rough_pair_mean(product, correlation, cuts(one), cuts(other));
 }
 
 }  // namespace
@@ -100,8 +74,7 @@ void Network::draw(const Source& source, const Matrix<double>& V, Sample& sample
   sample.label = to_binary32(y + sigma * source.latent(Law::normal));
 }
 
-// p − y is a weighted sum over the neurons of both networks, so its mean square is a sum over their pairs. The
-// correlation loss −py has only the mixed pairs.
+// p − y is a weighted sum over the neurons of both networks. The correlation loss is p times −y.
 double Network::population_at(const Matrix<double>& X, const Matrix<double>& V) const {
   const std::size_t N = V.rows();
   const Matrix<double> W = rows_of(X, 0, N);
@@ -111,16 +84,8 @@ double Network::population_at(const Matrix<double>& X, const Matrix<double>& V) 
   for (std::size_t l = 0; l < V.columns(); ++l)
     neurons.push_back({&teacher.f, kappa * column_of(V, l), 0, -teacher.c[l]});
 
-  const bool correlation = L.kind() == Loss::Kind::correlation;
-  double sum = 0;
-  for (std::size_t i = 0; i < neurons.size(); ++i) {
-    for (std::size_t j = 0; j <= i; ++j) {
-      if (correlation && !(j < X.columns() && i >= X.columns())) continue;
-      sum += (i == j || correlation ? 1 : 2) * neurons[i].weight * neurons[j].weight *
-             mean_product(neurons[i], neurons[j]);
-    }
-  }
-  return correlation ? sum : L.weight() * (sum + sigma * sigma);
+  if (L.kind() != Loss::Kind::correlation) return L.weight() * (mean_square_of(neurons) + sigma * sigma);
+  return mean_product_of(std::span(neurons).first(X.columns()), std::span(neurons).last(V.columns()));
 }
 
 }  // namespace sgdref

@@ -8,6 +8,18 @@ namespace {
 // Each law takes about a tenth of a second.
 constexpr std::size_t most_laws = 400;
 
+// A sweep cannot afford the check that `analyze` makes. It shows a law only if the grid is stable, and one of half
+// the nodes has the same median to a tenth, as far as the runs go.
+std::optional<HittingLaw> settled_law(const Case& c, double level) {
+  const MeanSlope slope(c.model);
+  HittingLaw law(c, level, HittingLaw::Grade::coarse, &slope);
+  const auto median = [&](const HittingLaw& one) {
+    return std::min(one.quantile(0.5), static_cast<double>(c.steps));
+  };
+  const double change = std::abs(median(HittingLaw(c, level, HittingLaw::Grade::rough, &slope)) - median(law));
+  return law.is_stable() && change <= 1 + median(law) / 10 ? std::optional(std::move(law)) : std::nullopt;
+}
+
 PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::span<const std::optional<Hit>> hits,
                              bool with_law) {
   PointSummary summary{point};
@@ -19,9 +31,10 @@ PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::s
   summary.median = median_range(summary.times);
   summary.share = share_range(summary.reached, sweep.runs);
   if (with_law && point.c.start.kind != Start::Kind::given && !hitting_law_obstacle(point.c)) {
-    const HittingLaw& law = summary.law.emplace(point.c, sweep.until, HittingLaw::Grade::coarse);
-    summary.law_median = law.quantile(0.5);
-    summary.law_share = law.probability(static_cast<double>(point.c.steps));
+    summary.law = settled_law(point.c, sweep.until);
+    if (!summary.law) return summary;
+    summary.law_median = summary.law->quantile(0.5);
+    summary.law_share = summary.law->probability(static_cast<double>(point.c.steps));
   }
   return summary;
 }

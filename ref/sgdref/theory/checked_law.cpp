@@ -45,8 +45,7 @@ CheckedLaw::CheckedLaw(const Case& c, double level, const MeanSlope& slope)
   if (level > 1 - 1e-10) why_not_ = "the level is so near to 1 that a double does not resolve the moves there";
 }
 
-// Steps with hardly any noise leave ripples of up to a quarter. More means that the grid's chain is unstable.
-bool CheckedLaw::is_sound() const { return std::max(fine_.ripple(), coarse_.ripple()) < 0.3; }
+bool CheckedLaw::is_sound() const { return fine_.is_stable() && coarse_.is_stable(); }
 
 void CheckedLaw::sample_if_better(const Case& c, double level) {
   double gap = fine_.ripple() > 0.05 ? fine_.ripple() : 0;

@@ -27,6 +27,8 @@ class HittingLaw {
   [[nodiscard]] double horizon() const { return horizon_; }
   // Interpolation has negative weights. This is how far they made P(T ≤ t) fall, or rise above 1.
   [[nodiscard]] double ripple() const { return ripple_; }
+  // Steps with hardly any noise leave ripples of up to a quarter. More means that the grid's chain is unstable.
+  [[nodiscard]] bool is_stable() const { return ripple_ < 0.3; }
 
  private:
   void follow(Strides strides, Matrix<double> p);
