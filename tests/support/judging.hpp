@@ -20,14 +20,21 @@ inline Trajectory library_run(const Problem& problem, const Precision& precision
 }
 
 inline Log log_of(const Problem& problem, const Trajectory& states) {
-  std::vector<double> values;
-  for (const Matrix<double>& X : states) {
-    const Matrix<double> by_rows = transpose(X);
-    values.insert(values.end(), by_rows.begin(), by_rows.end());
+  const Case& c = problem.c;
+  const auto rows = [&](std::size_t first, std::size_t count) {
+    std::vector<double> values;
+    for (const Matrix<double>& X : states) {
+      const Matrix<double> by_rows = transpose(rows_of(X, first, count));
+      values.insert(values.end(), by_rows.begin(), by_rows.end());
+    }
+    return values;
+  };
+  Arrays arrays{{"x", Array::of("states", {states.size(), c.dimension, c.model.rank}, rows(0, c.dimension))}};
+  for (std::size_t k = 0; k < c.model.free_rows.size(); ++k) {
+    const std::string& name = c.model.free_rows[k].name;
+    arrays.emplace(name, Array::of(name, {states.size(), c.model.rank}, rows(c.dimension + k, 1)));
   }
-  Arrays arrays;
-  arrays.emplace("x", Array::of("states", {states.size(), states[0].rows(), states[0].columns()}, values));
-  return make_log(problem.c, arrays);
+  return make_log(c, arrays);
 }
 
 inline Verdict judged(const Problem& problem, const Trajectory& states, const Precision& precision,
