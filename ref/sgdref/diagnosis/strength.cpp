@@ -34,7 +34,7 @@ class Witness {
       *kept_ = {probe_.index, judge_at(*right_, *probe_.transitions, probe_.index)};
     }
     const Transition& step = probe_.read();
-    const Finding finding = try_check(*kept_->judge, step.t, step.x, stored_in(wrong.precision.storage, *y));
+    const Finding finding = try_check(*kept_->judge, step.t, step.x, stored_in(wrong.precision.storage, *y), ratio);
     return shows(finding, ratio);
   }
 
@@ -67,27 +67,42 @@ bool own_run_is_caught(const Claim& right, const Claim& wrong, Transitions& tran
     const std::optional<State> y = simulation.step(logged.t, x);
     if (!y) return true;
     State stored = stored_in(wrong.precision.storage, *y);
-    if (shows(try_check(*judge, logged.t, x, stored), surely_shown)) return true;
+    if (shows(try_check(*judge, logged.t, x, stored, surely_shown), surely_shown)) return true;
     x = std::move(stored);
   }
   return false;
 }
 
-// Most mistakes show at once at a telling step, which spares their run.
-bool is_missed(const Claim& right, const Edit& edit, std::vector<Witness>& witnesses) {
-  Transitions& transitions = *witnesses[0].probe().transitions;
+// An edit that has no meaning for this case, or that needs inputs which there are not, is no mistake to be missed.
+bool escapes(const Claim& right, const Edit& edit, const std::function<bool(const Claim& wrong)>& is_caught) {
   try {
-    const Claim wrong = edited(right, {edit});
-    const auto catches = [&](Witness& witness) {
-      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
-    };
-    if (catches(witnesses[0])) return false;
-    const Transition& first = transitions.read(0);
-    if (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) return false;
-    return std::none_of(witnesses.begin() + 1, witnesses.end(), catches) &&
-           !own_run_is_caught(right, wrong, transitions);
+    return !is_caught(edited(right, {edit}));
   } catch (const InputError&) {
-    return false;  // it has no meaning for this case, or needs inputs that there are not
+    return false;
+  }
+}
+
+// Most mistakes show at the first telling step, so one judge serves them all. The rest try the other steps, and
+// then their own run.
+void admit_those_missed(const Claim& right, std::vector<Edit> edits, std::vector<Witness>& witnesses,
+                        Verdict& verdict) {
+  Transitions& transitions = *witnesses[0].probe().transitions;
+  const auto shown_at = [&](Witness& witness, const Claim& wrong) {
+    return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
+  };
+  std::erase_if(edits, [&](const Edit& edit) {
+    return !escapes(right, edit, [&](const Claim& wrong) { return shown_at(witnesses[0], wrong); });
+  });
+  for (const Edit& edit : edits) {
+    const auto is_caught = [&](const Claim& wrong) {
+      const Transition& first = transitions.read(0);
+      return (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) ||
+             std::any_of(witnesses.begin() + 1, witnesses.end(),
+                         [&](Witness& witness) { return shown_at(witness, wrong); }) ||
+             own_run_is_caught(right, wrong, transitions);
+    };
+    if (!verdict.is_blind_to(edit.diagnosis.id) && escapes(right, edit, is_caught))
+      verdict.admit(edit.diagnosis.id);
   }
 }
 
@@ -125,13 +140,12 @@ void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> mus
   const Case& c = right.c;
   const bool drifts = evidence.lengths_add_up && c.space().is<Sphere>() &&
                       c.update.retraction == Retraction::polar && c.update.gradient != Gradient::euclidean;
-  for (const Edit& edit : possible_mistakes(right)) {
-    const std::string& id = edit.diagnosis.id;
-    if (verdict.is_blind_to(id) || (drifts && edit.lets_length_grow)) continue;
-    // The verdict has asked already whether a run that never moved would fail.
-    if (id == "frozen" ? !verdict.passed() && !verdict.withheld : is_missed(right, edit, witnesses))
-      verdict.admit(id);
-  }
+  // The verdict has asked already whether a run that never moved would fail.
+  if (!verdict.passed() && !verdict.withheld) verdict.admit("frozen");
+  std::vector<Edit> edits = possible_mistakes(right);
+  std::erase_if(
+      edits, [&](const Edit& edit) { return edit.diagnosis.id == "frozen" || (drifts && edit.lets_length_grow); });
+  admit_those_missed(right, std::move(edits), witnesses, verdict);
   if (!verdict.passed()) return;
   // The first step has the finest bound, but a very long step turns no further for being longer.
   std::optional<double>& least = verdict.smallest_step_error;

@@ -22,7 +22,7 @@ double deviations_for(std::size_t sums) { return std::sqrt(2 * std::log(2e5 * st
 
 Drift::Drift(const Claim& claim) : claim_(&claim), format_(claim.precision.storage) {
   const Case& c = claim.c;
-  const std::size_t watched = std::min(c.dimension, std::max<std::size_t>(1024 / c.model.rank, 4));
+  const std::size_t watched = std::min(c.dimension, std::max<std::size_t>(256 / c.model.rank, 4));
   for (std::size_t k = 1; k <= watched; ++k) rows_.push_back(k * c.dimension / watched - 1);
   for (std::size_t i = c.dimension; i < c.state_rows(); ++i) rows_.push_back(i);
   // A factor such as 1 − ηλ or 1/‖z‖ is itself rounded, which moves every entry the same way.
@@ -52,8 +52,9 @@ void Drift::add(const State& x, const Gap& gap) {
       const double error = gap.error(rows_[k], j);
       const double ulp = spacing * std::max(binade_of(before + move), least_normal);
       // x is on the format's grid, so rounding x + move is rounding the move to whole ulps.
-      const double to_nearest = ulp * std::nearbyint(move / ulp) - move;
-      const double p = std::abs(to_nearest) / ulp;  // the chance of the other neighbour
+      const double per_ulp = 1 / ulp;
+      const double to_nearest = ulp * std::rint(move * per_ulp) - move;
+      const double p = std::abs(to_nearest) * per_ulp;  // the chance of the other neighbour
       Entry& entry = entries_[j * rows_.size() + k];
       entry.errors.from_exact.add(error, stochastic ? p * (1 - p) * ulp * ulp : 0);
       entry.errors.from_nearest.add(error - to_nearest);
@@ -62,7 +63,7 @@ void Drift::add(const State& x, const Gap& gap) {
       not_nearest += std::abs(error - to_nearest) > ulp / 2 ? 1 : 0;
       expected_far += p;
       if (k < first_plain_) continue;
-      const double outward = std::copysign(1 / ulp, before + move);
+      const double outward = std::copysign(per_ulp, before + move);
       outward_from_exact += std::clamp(error * outward, -1.0, 1.0);
       outward_from_nearest += std::clamp((error - to_nearest) * outward, -1.0, 1.0);
     }

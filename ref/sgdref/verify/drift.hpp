@@ -10,7 +10,7 @@
 
 namespace sgdref {
 
-// Sums over steps of the errors in storing the state. A store treats all entries alike, so about 1000 are watched.
+// Sums over steps of the errors in storing the state. A store treats all entries alike, so about 256 are watched.
 class Drift {
  public:
   explicit Drift(const Claim& claim);

@@ -2,6 +2,8 @@
 // candidate's next state gets the test that the last stage declares. V stands in for exact arithmetic.
 #pragma once
 
+#include <map>
+
 #include "sgdref/verify/point_tests.hpp"
 
 namespace sgdref {
@@ -40,7 +42,7 @@ class GeneralJudge final : public Judge {
   Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums) override {
     stepper_.arithmetic().sums = sums;
     const auto settings = stepper_.arithmetic().open(t);
-    Taken& step = taken_.at(sums == Sums::sharp_floor ? 0 : 1);
+    Taken& step = taken_[sums];
     if ((t != step.t || x != step.from) && !take(t, x, step)) return {.judged = false};
     last_checked_ = &step;
     const Matrix<V> computed = on_our_scale(y);
@@ -95,7 +97,7 @@ class GeneralJudge final : public Judge {
 
   Claim claim_;
   Stepper<T> stepper_;
-  std::array<Taken, 2> taken_;
+  std::map<Sums, Taken> taken_;
   const Taken* last_checked_ = nullptr;
   bool broken_ = false;  // a step has not been finished, so what the stages remember is void
 };

@@ -85,12 +85,16 @@ std::unique_ptr<Judge> Judge::general(const Claim& claim) {
   return make_judge<GeneralJudge>(claim);
 }
 
-Finding Judge::check(std::uint64_t t, const State& x, const State& y) {
+Finding Judge::check(std::uint64_t t, const State& x, const State& y, double enough) {
   poll();
   if (!std::isfinite(largest_magnitude(y.x))) return not_finite(y);
   // Nearly every right step is well within the floor of the sharp bound, which spares the survey of its sums.
   const bool floor_first = sums_ == Sums::sharp && may_retry_;
   Finding finding = check_finite(t, x, y, floor_first ? Sums::sharp_floor : sums_);
+  if (floor_first && finding.judged && finding.margin > 4 * enough) {
+    const Finding proved = check_finite(t, x, y, Sums::worst_case);
+    if (proved.judged && proved.margin > enough) return proved;
+  }
   if (floor_first && (!finding.judged || finding.by_norm || !(finding.ratio() <= 0.5)))
     finding = check_finite(t, x, y, sums_);
   // In a spot check no earlier step has looked at x.

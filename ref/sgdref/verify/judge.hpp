@@ -88,7 +88,8 @@ class Judge {
   virtual ~Judge() = default;
 
   // Step t, from the program's own state x to y. Where the program remembers, the steps must come as 1, 2, ….
-  Finding check(std::uint64_t t, const State& x, const State& y);
+  // A caller who asks only whether the margin exceeds `enough` may get that of a wider bound, which costs less.
+  Finding check(std::uint64_t t, const State& x, const State& y, double enough = INFINITY);
   // The gap of the step that was last checked, which must have been judged.
   virtual void measure(const State& x, const State& y, Gap& gap) = 0;
 

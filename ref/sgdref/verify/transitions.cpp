@@ -43,9 +43,9 @@ const Transition& Transitions::read(std::uint64_t index) {
   return current_;
 }
 
-Finding try_check(Judge& judge, std::uint64_t t, const State& x, const State& y) {
+Finding try_check(Judge& judge, std::uint64_t t, const State& x, const State& y, double enough) {
   try {
-    return judge.check(t, x, y);
+    return judge.check(t, x, y, enough);
   } catch (const Breakdown&) {
     return {.judged = false};
   }

@@ -32,7 +32,7 @@ class Transitions {
 };
 
 // As Judge::check, but a step that breaks down is not judged.
-Finding try_check(Judge& judge, std::uint64_t t, const State& x, const State& y);
+Finding try_check(Judge& judge, std::uint64_t t, const State& x, const State& y, double enough = INFINITY);
 
 // A judge that is ready for that transition: a program that remembers has been taken through those before it.
 std::unique_ptr<Judge> judge_at(const Claim& claim, Transitions& transitions, std::uint64_t index);
