@@ -36,9 +36,6 @@ SCHEDULES = {
     "every 7 and the last": [*range(0, 61, 7), 60],
     "after each 5": [0, *range(4, 61, 5), 60],
     "without the start": range(10, 61, 10),
-    "doubling": [0, 1, 2, 4, 8, 16, 32, 60],
-    "dense and then sparse": [*range(40), *range(40, 61, 5)],
-    "pairs": [0, 1, 20, 21, 40, 41, 60],
 }
 
 
@@ -56,12 +53,23 @@ def test_a_pattern_that_breaks_off_fails_there(every, lost, judge):
     assert verdict.first_bad_step == lost[0] and "NaN" in verdict["reason"]
 
 
-@pytest.mark.parametrize(
-    "steps", [[0, 3, 20, 22, 47, 50, 60], range(30, 61), range(1, 61), [0, 1, 2, 4, 8]], ids=str
-)
+UNEVEN = {
+    "irregular": [0, 3, 20, 22, 47, 50, 60],
+    "second half": range(30, 61),
+    "all but the start": range(1, 61),
+    "doubling that stops": [0, 1, 2, 4, 8],
+    "doubling": [0, 1, 2, 4, 8, 16, 32, 60],
+    "dense and then sparse": [*range(40), *range(40, 61, 5)],
+    "pairs": [0, 1, 20, 21, 40, 41, 60],
+    "bursts": [*range(5), *range(25, 30), *range(50, 55)],
+}
+
+
+@pytest.mark.parametrize("steps", UNEVEN.values(), ids=UNEVEN)
 def test_no_pattern_is_refused_with_the_line(steps, judge):
     with pytest.raises(ValueError, match=r"line \d+: the column 'm' is empty, and no pattern"):
         judge(overlaps_at(steps))
+    assert judge(text_of(["step", "m"], [[t, M[t]] for t in steps])).verdict != "fail"
 
 
 def test_rows_that_share_a_step_count_as_one(judge):

@@ -262,3 +262,30 @@ def test_a_spreadsheet_prints_its_tiny_numbers_with_fewer_digits(tmp_path):
     assert verify_text(folder, table(states, number=general), tmp_path)["verdict"] == "pass"
     states[3, 5] += 1e-5
     assert verify_text(folder, table(states, number=general), tmp_path, "--no-diagnosis")["first_bad_step"] == 3
+
+
+@pytest.mark.parametrize("corner", ["step", "Unnamed: 0", "index"])
+def test_numbered_columns_beside_a_named_one(corner, tmp_path):
+    text = table(STATES, names=str, index=str, corner=corner, above="rate,0.01,,\n")
+    assert verify_text(FOLDER, text, tmp_path) == verify_array(FOLDER, STATES, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (table(STATES, names="abc".__getitem__), "'a', 'b', 'c' in its header, line 1; name a state's columns x0"),
+        (table(np.load(FOLDER / "overlap.npy"), above="train loss\n"), "'train loss' in its header, line 1"),
+        (table(np.load(FOLDER / "overlap.npy")[1:], names=str), "line 1: may be pandas' header or a row"),
+        (table(STATES[1:], above="x0,x1,x2\n#NUM!,#NUM!,#NUM!\n"), "line 2, column 1: '#NUM!'"),
+        (table(np.load(FOLDER / "overlap.npy"), above="m\nabout "), "line 2: has 2 columns"),
+    ],
+    ids=["letters", "two words", "0 and no start", "error values", "a word in the first row"],
+)
+def test_a_doubtful_first_line_is_refused(text, cause, tmp_path):
+    (tmp_path / "log.csv").write_text(text)
+    refused(sgdref("verify", FOLDER, tmp_path / "log.csv"), cause)
+
+
+def test_a_separator_ends_each_line_under_numbered_columns(tmp_path):
+    text = table(STATES, names=str, end=",\n")
+    assert verify_text(FOLDER, text, tmp_path) == verify_array(FOLDER, STATES, tmp_path)

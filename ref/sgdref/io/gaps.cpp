@@ -6,56 +6,51 @@
 #include "sgdref/base/error.hpp"
 
 namespace sgdref {
+namespace {
 
-std::vector<std::size_t> rows_logged(const std::vector<Row>& rows, const std::string& file,
-                                     const std::string& column) {
-  std::vector<const Row*> steps;                 // the first row of each
-  std::vector<std::size_t> logged, filled, gap;  // `filled` counts in `steps`, and a gap leads to the next one
-  std::map<std::size_t, std::size_t> count;      // of each length of gap
-  for (const Row& row : rows) {
-    if (steps.empty() || row.step != steps.back()->step) steps.push_back(&row);
-    if (row.filled) logged.push_back(row.index);
-    if (!row.filled || (!filled.empty() && filled.back() + 1 == steps.size())) continue;
-    if (!filled.empty()) count[gap.emplace_back(steps.size() - 1 - filled.back())] += 1;
-    filled.push_back(steps.size() - 1);
+using Indices = std::vector<std::size_t>;
+
+// The stride is the commonest gap. A shorter one comes from one more row, such as the start or the end.
+std::size_t stride_of(const Indices& filled) {
+  if (filled.size() == 1) return std::max<std::size_t>(filled[0], 1);
+  std::map<std::size_t, std::size_t> count;
+  for (std::size_t i = 1; i < filled.size(); ++i) count[filled[i] - filled[i - 1]] += 1;
+  return std::ranges::max_element(count, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+// Holes are NaN only as exceptions to the stride. Those that are common, follow one another, or together take most
+// of the column may as well be a schedule, such as 0, 1, 2, 4, 8 or 0, 1, 50, 51.
+// Hole i follows the i-th filled step.
+bool are_exceptions(const Indices& holes, std::size_t filled, std::size_t lost) {
+  const std::size_t inner = holes.size() - std::ranges::count(holes, filled - 1);
+  const bool common = inner > 0 && 3 * inner >= filled - 1;
+  const bool in_a_row = std::ranges::adjacent_find(holes, [](auto i, auto j) { return i + 1 == j; }) != holes.end();
+  const bool most = holes.size() > 1 && lost >= filled;
+  return !common && !in_a_row && !most;
+}
+
+}  // namespace
+
+Indices steps_lost(const std::vector<LoggedStep>& steps, const std::string& file, const std::string& column) {
+  Indices filled, lost, holes;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].filled) filled.push_back(i);
   }
   if (filled.empty()) refuse("{}: the column {} is empty", file, column);
-  if (gap.empty()) count[std::max<std::size_t>(filled[0], 1)] = 1;
-  // The column is logged at every k-th step. A shorter gap comes from one more row, such as the start or the end.
-  const auto usual = *std::ranges::max_element(count, {}, [](const auto& entry) { return entry.second; });
-  const std::size_t k = usual.first;
-  const auto is_longer = [k](std::size_t length) { return length > k; };
-  const auto longer = std::ranges::find_if(gap, is_longer);
-  const auto again = std::find_if(longer == gap.end() ? longer : longer + 1, gap.end(), is_longer);
-
-  // Longer gaps are a pattern too if the rows thin out, as 0, 1, 2, 4, 8 do, or come in bursts, as 0, 1, 50, 51 do.
-  const bool sparse = 2 * filled.size() < steps.size();
-  const bool thins =
-      std::ranges::count_if(gap, is_longer) > (sparse ? 1 : 2) && std::is_sorted(gap.begin(), gap.end() - 1);
-  const bool bursts = again != gap.end() && sparse && k == 1 &&
-                      std::equal(gap.begin() + (again - longer), gap.end() - 1, gap.begin());
-  const std::size_t stride = thins || bursts ? count.rbegin()->first : k;
-  const bool grows = thins && gap.back() > gap.end()[-2];
-  const auto refuse_at = [&](std::size_t step) {
+  const std::size_t stride = stride_of(filled);
+  for (std::size_t i = 0; i < filled.size(); ++i) {
+    const std::size_t next = i + 1 < filled.size() ? filled[i + 1] : steps.size();
+    if (filled[i] + stride < next) holes.push_back(i);
+    for (std::size_t due = filled[i] + stride; due < next; due += stride) lost.push_back(due);
+  }
+  // A sparse column may leave out the start, and so begin one stride late.
+  const bool late = filled[0] > (stride == 1 ? 0 : stride);
+  if (late || !are_exceptions(holes, filled.size(), lost.size()))
     refuse(
         "{}: line {}: the column {} is empty, and no pattern tells whether that is NaN or a step that was not "
-        "logged; write nan, or leave out the row",
-        file, steps[step]->line, column);
-  };
-  if (filled[0] > stride || (filled[0] == 1 && stride == 1)) refuse_at(0);
-  if (longer != gap.end() && stride == k && sparse && (3 * usual.second < 2 * gap.size() || gap.size() < 4))
-    refuse_at(filled[longer - gap.begin()] + k);
-  // Gaps that still grow say only roughly when the next row is due.
-  if (const std::size_t next = grows ? filled.back() + stride * stride / gap.end()[-2] : steps.size();
-      next < steps.size())
-    refuse_at(next);
-  if (!grows) filled.push_back(steps.size());
-  for (std::size_t i = 0; i + 1 < filled.size(); ++i) {
-    for (std::size_t due = filled[i] + stride; due < filled[i + 1]; due += stride)
-      logged.push_back(steps[due]->index);
-  }
-  std::ranges::sort(logged);
-  return logged;
+        "logged; write nan, or leave out the rows in which it was not logged",
+        file, steps[late ? 0 : lost[0]].line, column);
+  return lost;
 }
 
 }  // namespace sgdref

@@ -6,14 +6,13 @@
 
 namespace sgdref {
 
-struct Row {
-  std::size_t index, line;
-  double step;  // rows that share it count as one. It is NaN where the table has no steps
+struct LoggedStep {
+  std::size_t line;
   bool filled;  // the column has something there
 };
 
-// The indices of the rows that are filled, and of the empty ones at which their pattern is due a number.
-std::vector<std::size_t> rows_logged(const std::vector<Row>& rows, const std::string& file,
-                                     const std::string& column);
+// The indices of the empty steps at which a number was due, if the column is logged at every k-th step.
+std::vector<std::size_t> steps_lost(const std::vector<LoggedStep>& steps, const std::string& file,
+                                    const std::string& column);
 
 }  // namespace sgdref

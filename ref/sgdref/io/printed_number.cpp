@@ -2,11 +2,22 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
+#include <vector>
 
 #include "sgdref/base/fields.hpp"
 
 namespace sgdref {
+namespace {
+
+// A format's digits are those that a tenth of its numbers reach, or one more if some do: the shortest text that
+// reads back right mostly has a digit fewer than the longest.
+int usual_digits(std::vector<const Cell*> cells) {
+  std::ranges::sort(cells, std::greater{}, &Cell::digits);
+  const int usual = cells[(cells.size() - 1) / 10]->digits;
+  return cells[0]->digits == usual + 1 ? usual + 1 : usual;
+}
+
+}  // namespace
 
 Cell parse_cell(std::string_view cell, char point) {
   if (cell.empty() || cell == "NA") return {.empty = true};
@@ -20,6 +31,7 @@ Cell parse_cell(std::string_view cell, char point) {
     text[at] = 'e';
   const std::size_t exponent = std::min(text.find('e'), text.size());
   Cell read{.scientific = exponent < text.size(), .number = true};
+  read.integer = text.find_first_not_of("0123456789") == text.npos;
   // A whole number is an index, or exact, and says nothing of the format.
   if (!hexadecimal && (text.find_first_of(".e") != text.npos || text.size() > 20) && !text.ends_with(".0")) {
     for (std::size_t i = text.find_first_of("123456789"); i < exponent; ++i) read.digits += text[i] == '.' ? 0 : 1;
@@ -40,35 +52,24 @@ Cell parse_cell(std::string_view cell, char point) {
 }
 
 Printing printing_of(std::span<const Cell* const> cells) {
-  std::map<int, std::size_t> by_digits;
-  std::size_t all = 0;
+  std::vector<const Cell*> rounded;
+  std::ranges::copy_if(cells, std::back_inserter(rounded), [](const Cell* cell) { return cell->digits != 0; });
+  if (rounded.empty()) return {};
+  const int digits = usual_digits(rounded);
   std::pair<int, int> scientific;  // the most digits that such a cell has, and the coarsest last place of those
-  for (const Cell* cell : cells) {
-    if (cell->digits == 0) continue;
-    by_digits[cell->digits] += 1;
-    all += 1;
+  for (const Cell* cell : rounded) {
     if (cell->scientific) scientific = std::max(scientific, std::pair<int, int>(cell->digits, cell->place));
   }
-  if (all == 0) return {};
-  auto usual = by_digits.rbegin();
-  for (std::size_t longer = usual->second; 10 * longer < all; longer += usual->second) ++usual;
-  // The shortest text that reads back right mostly has a digit fewer than the longest.
-  const int most = by_digits.rbegin()->first;
-  const int digits = most <= usual->first + 1 ? most : usual->first;
-
-  // The decimals are fixed if most numbers end at the finest place. A spreadsheet prints its tiny ones with an
-  // exponent and fewer digits, and then the coarser of the two places holds for all.
+  // A spreadsheet prints its tiny numbers with an exponent and fewer digits. Then the coarser place holds for all.
   const bool two_forms = scientific.first != 0 && scientific.first + 2 < digits;
-  std::map<int, std::pair<std::size_t, int>> by_place;  // the count, and the fewest digits there
-  for (const Cell* cell : cells) {
-    if (cell->digits == 0 || (two_forms && cell->scientific)) continue;
-    auto& [count, fewest] = by_place.try_emplace(cell->place, 0, digits).first->second;
-    std::tie(count, fewest) = std::pair(count + 1, std::min<int>(fewest, cell->digits));
-  }
-  const auto [place, there] = *by_place.begin();
-  if (2 * there.first <= all) return {digits, {}, digits};
-  return two_forms ? Printing{digits, -std::max(place, scientific.second), scientific.first}
-                   : Printing{digits, -place, there.second};
+  const std::size_t all = rounded.size();
+  std::erase_if(rounded, [&](const Cell* cell) { return two_forms && cell->scientific; });
+  // The decimals are fixed if most numbers end at the finest place.
+  const int place = std::ranges::min(rounded, {}, &Cell::place)->place;
+  std::erase_if(rounded, [&](const Cell* cell) { return cell->place != place; });
+  if (2 * rounded.size() <= all) return {digits, {}, digits};
+  if (two_forms) return {digits, -std::max(place, scientific.second), scientific.first};
+  return {digits, -place, std::min<int>(digits, std::ranges::min(rounded, {}, &Cell::digits)->digits)};
 }
 
 bool could_be_float(const Cell* cell) {

@@ -15,6 +15,7 @@ struct Cell {
   std::int16_t digits = 0;       // significant ones, of a decimal fraction; 0 for a number that is exact
   std::int16_t place = 0;        // its last digit counts 10^place
   bool scientific = false;       // it has an exponent
+  bool integer = false;          // it is written with digits alone
   bool number = false;
   bool empty = false;  // or R's NA. A cell that is neither is a word
 };

@@ -193,7 +193,7 @@ SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all
 SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choosing) {
   const FileKind kind = fs::is_directory(path) ? FileKind::array : kind_of(path);
   if (kind == FileKind::archive) return from_archive(path, choosing);
-  if (kind == FileKind::table) return log_in_table(table_in(path), c, path.string(), choosing);
+  if (kind == FileKind::table) return log_in_table(table_in(path), c, choosing);
   if (choosing.column) refuse("--column: {} is neither a table nor an archive", path.string());
   return fs::is_directory(path) ? from_folder(path, choosing.law) : SavedArrays{{{"x", open_npy(path)}}};
 }
@@ -201,7 +201,7 @@ SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choo
 Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role) {
   const FileKind kind = kind_of(path);
   if (kind == FileKind::array) return {{role, open_npy(path)}};
-  if (kind == FileKind::table) return inputs_in_table(table_in(path), c, path.string(), role);
+  if (kind == FileKind::table) return inputs_in_table(table_in(path), c, role);
   std::vector<std::string> names;
   const auto wanted = [&](const std::string& name, std::size_t members) {
     names.push_back(name);

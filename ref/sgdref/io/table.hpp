@@ -8,16 +8,17 @@
 
 namespace sgdref {
 
-struct Column {
-  std::string name;  // as the header has it, if there is one
-  std::vector<Cell> cells;
-  std::string not_a_number;  // where and what its first word is. Only a column that is used need be numbers
+struct Row {
+  std::size_t line;
+  std::vector<Cell> cells;  // all empty in a line of only separators
 };
 
 struct Table {
-  std::vector<Column> columns;
-  std::vector<std::size_t> lines;  // of each row. A line of only separators is a row of empty cells
-  bool has_header = false;
+  std::string file;
+  std::vector<std::string> names;         // of each column; empty without a header
+  std::vector<std::string> not_a_number;  // each column's first word and its place, for when the column is used
+  std::vector<Row> rows;
+  std::size_t header_line = 0;  // 0 without a header
   bool ends_in_a_line_end = true;
 };
 

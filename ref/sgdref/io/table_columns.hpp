@@ -7,9 +7,9 @@
 
 namespace sgdref {
 
-SavedArrays log_in_table(Table table, const Case& c, const std::string& name, const Choosing& choosing);
+SavedArrays log_in_table(Table table, const Case& c, const Choosing& choosing);
 
 // The input of that role, such as "samples". Samples may have their labels beside them.
-Arrays inputs_in_table(Table table, const Case& c, const std::string& name, const std::string& role);
+Arrays inputs_in_table(Table table, const Case& c, const std::string& role);
 
 }  // namespace sgdref
