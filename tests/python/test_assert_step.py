@@ -1,9 +1,12 @@
 """`assert_step` meets large sizes with remainders, and holds only where it could have failed."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import sgdref
 from own_data import tangent, times_inverse_root, unit
+from small_programs import in_bfloat16
 
 TANH = {"kind": "single-index", "activation": "tanh"}
 SLOPES = {
@@ -18,7 +21,7 @@ def assert_the_last_terms_count(step_with, model, **options):
     """The wrong step drops what lies beyond a block of 512."""
     verdicts = sgdref.assert_step(step_with(None), model, **options)
     assert all(verdicts.values())
-    with pytest.raises(AssertionError, match="1 of .* cases fail. The first is .*N = 1031"):
+    with pytest.raises(AssertionError, match="cases fail. The first is .*N = (1087|1535)"):
         sgdref.assert_step(step_with(512), model, **options)
 
 
@@ -65,7 +68,7 @@ def test_an_option_that_never_acts_does_not_hold():
 
 def test_a_precision_that_cannot_decide_a_large_size_does_not_hold():
     assert sgdref.assert_step(tanh_step, TANH, dtype=np.float32, precision="bfloat16+float")
-    with pytest.raises(AssertionError, match="no case of N = 1031 or more could decide"):
+    with pytest.raises(AssertionError, match="no case of N = 1535 or more could decide"):
         sgdref.assert_step(tanh_step, TANH, dtype=np.float32, precision="bfloat16")
 
 
@@ -77,3 +80,46 @@ def test_free_weights_that_run_away_are_not_failed_for_their_overflow():
     assert sgdref.assert_step(
         step, {"kind": "single-index", "activation": "cube"}, space="euclidean", dtype=np.float32
     )
+
+
+@pytest.mark.parametrize(
+    "precision, noise, terms, complaint",
+    [
+        ("bfloat16+float", lambda rng, N: None, None, None),
+        ("bfloat16+float", lambda rng, N: None, 1024, "cases fail"),
+        ("bfloat16+float", lambda rng, N: 0, None, "errors add up"),
+        ("bfloat16:stochastic+float", lambda rng, N: rng.random(N), None, None),
+        ("bfloat16:stochastic+float", lambda rng, N: np.random.default_rng(0).random(N), None, "errors add up"),
+    ],
+    ids=["right", "no remainder", "truncation", "stochastic", "the same noise"],
+)
+def test_free_weights_in_bfloat16(precision, noise, terms, complaint):
+    rng = np.random.default_rng(0)
+
+    def step(x, a, y, eta):
+        return in_bfloat16(x - eta * 2 * (a[:terms] @ x[:terms] - y) * a, noise(rng, len(x)))
+
+    options = {"space": "euclidean", "dtype": np.float32, "precision": precision}
+    with pytest.raises(AssertionError, match=complaint) if complaint else nullcontext():
+        assert sgdref.assert_step(step, {"kind": "linear-regression"}, **options)
+
+
+def test_a_small_gradient_gets_longer_steps_until_its_projection_shows():
+    def step(X, a, y, eta, projected=1):
+        h = np.tanh(a @ X)
+        G = np.outer(a, 2 * (h.mean() - y) * (1 - h * h) / 48)
+        Z = X - eta * (G - projected * X * (X * G).sum(0))
+        return Z / np.linalg.norm(Z, axis=0)
+
+    model = {"kind": "network", "width": 48, "activation": "tanh"}
+    assert sgdref.assert_step(step, model, dtype=np.float32)
+    with pytest.raises(AssertionError, match="cases fail"):
+        sgdref.assert_step(lambda *words: step(*words, projected=0), model, dtype=np.float32)
+
+
+@pytest.mark.parametrize("precision, store", [("bfloat16+float", in_bfloat16), ("amp-bfloat16", np.asarray)])
+def test_a_right_step_on_the_sphere_holds_in_bfloat16(precision, store):
+    def step(x, a, y, eta):
+        return store(unit(x - eta * tangent(x, 2 * (a @ x - y) * a)))
+
+    assert sgdref.assert_step(step, {"kind": "linear-regression"}, dtype=np.float32, precision=precision)

@@ -72,10 +72,11 @@ def test_no_stretch_hides_under_momentum(momentum, steps, noise):
 )
 def test_the_bound_of_the_buffer_does_not_grow(where, precision):
     """If it grew, the same rounding errors would take up less and less of it."""
-    model = {"kind": "online-pca", "snrs": [1, 1]}
+    free = where["space"] == "euclidean"
+    model = {"kind": "linear-regression", "noise": 1} if free else {"kind": "online-pca", "snrs": [1, 1]}
     update = {"momentum": 0.9} | {key: value for key, value in where.items() if key != "space"}
-    case = {"model": model, "dimension": 30, "steps": 300, "step_size": 0.002, "space": where["space"]}
-    case["update"] = update
+    case = {"model": model, "dimension": 30, "steps": 300, "step_size": 0.001 if free else 0.01}
+    case |= {"space": where["space"], "update": update}
     verdict = sgdref.verify(case, sgdref.run(case, precision).x, precision=precision, ratios=True)
     assert verdict.verdict == "pass", verdict["reason"]
     ratios = [entry["ratio"] for entry in verdict["ratios"]]
@@ -100,3 +101,23 @@ def test_a_run_that_converges_to_rounding_passes(space, precision):
     assert np.abs(run.x[1000:] - run.theta).max() < 1e-6
     verdict = sgdref.verify(case, run.x, x_tail=run.x_tail, precision=precision)
     assert verdict.verdict == "pass", verdict["reason"]
+
+
+@pytest.mark.parametrize("batch, momentum, steps", [(128, 0, 2), (128, 0.9, 4), (2, 0.9, 8)])
+def test_a_kink_excuses_no_more_than_one_sample_can_do(batch, momentum, steps):
+    network = Network(N=12, width=12, batch=batch, activation="relu", momentum=momentum)
+    options = {"cast": in_bfloat16, "momentum": momentum}
+    assert network.verify(network.run(**options), **AUTOCAST).verdict == "pass"
+    for neuron in 0, 5:
+        log = network.run(frozen("x", neuron, range(41 - steps, 41)), **options)
+        assert network.verify(log, **AUTOCAST).verdict != "pass"
+
+
+def test_a_run_with_momentum_may_show_its_movement_late():
+    """Only its first steps can be tried again after the scan, and under a warm-up those are too short."""
+    model = {"kind": "network", "width": 8, "activation": "tanh", "teacher": {"width": 2}, "noise": 0.5}
+    case = {"model": model, "dimension": 200, "steps": 30, "step_size": 0.1, "space": "euclidean"}
+    case["update"] = {"momentum": 0.9, "batch": 16}
+    warm_up = np.r_[np.full(5, 1e-14), np.full(25, 0.1)]
+    log = sgdref.run(case, "float", step_size=warm_up).x
+    assert sgdref.verify(case, log, precision="float", step_size=warm_up).verdict == "pass"

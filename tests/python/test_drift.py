@@ -85,3 +85,28 @@ def test_the_bias_of_a_rounded_norm_is_no_drift():
     model = {"kind": "single-index", "activation": "tanh", "noise": 0.5}
     case = {"model": model, "dimension": 100, "steps": 30_000, "delta": 0.003}
     assert sgdref.verify(case, sgdref.run(case, "float").x, precision="float").verdict == "pass"
+
+
+def test_truncation_is_seen_in_one_neuron_in_one_tensor_and_under_a_decay():
+    network = Network(width=300, T=80, eta=2.0**-6, outer=0.05, weight_decay=1e-4)
+    network.start = {name: in_bfloat16(part) for name, part in network.start.items()}
+
+    def outcome(name, where):
+        def store(t, before, after):
+            stored = {key: in_bfloat16(part) for key, part in after.items()}
+            stored[name][where] = in_bfloat16(after[name][where], 0)
+            return stored
+
+        return network.verify(network.run(store, decay=1e-4), precision=NEAREST)
+
+    assert outcome("x", np.s_[:0]).verdict == "pass"
+    assert "the errors of column 17 of x add up" in outcome("x", np.s_[:, 17])["reason"]
+    assert "the errors of bias add up" in outcome("bias", np.s_[:])["reason"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("cast, precision", [(in_bfloat16, "amp-bfloat16"), (np.asarray, "float")])
+def test_errors_that_a_buffer_repeats_are_no_drift(seed, cast, precision):
+    network = Network(N=12, width=12, T=60, eta=0.003, momentum=0.9, seed=seed)
+    verdict = network.verify(network.run(cast=cast, momentum=0.9), precision=precision)
+    assert verdict.verdict == "pass", verdict["reason"]

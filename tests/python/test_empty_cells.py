@@ -54,13 +54,11 @@ def test_a_pattern_that_breaks_off_fails_there(every, lost, judge):
 
 
 UNEVEN = {
-    "irregular": [0, 3, 20, 22, 47, 50, 60],
+    "irregular": [0, 3, 20, 22, 47, 50],
     "second half": range(30, 61),
     "all but the start": range(1, 61),
     "doubling that stops": [0, 1, 2, 4, 8],
-    "doubling": [0, 1, 2, 4, 8, 16, 32, 60],
     "dense and then sparse": [*range(40), *range(40, 61, 5)],
-    "pairs": [0, 1, 20, 21, 40, 41, 60],
     "bursts": [*range(5), *range(25, 30), *range(50, 55)],
 }
 
@@ -70,6 +68,12 @@ def test_no_pattern_is_refused_with_the_line(steps, judge):
     with pytest.raises(ValueError, match=r"line \d+: the column 'm' is empty, and no pattern"):
         judge(overlaps_at(steps))
     assert judge(text_of(["step", "m"], [[t, M[t]] for t in steps])).verdict != "fail"
+
+
+@pytest.mark.parametrize("steps", [[0, 1, 2, 4, 8, 16, 32, 60], [0, 1, 20, 21, 40, 41, 60], [0, 3, 20, 22, 47, 60]])
+def test_a_sparse_schedule_that_reaches_the_end_is_read(steps, judge):
+    verdict = judge(overlaps_at(steps))
+    assert verdict.verdict == "pass" and verdict["read"].startswith(f"{len(steps)} overlaps")
 
 
 def test_rows_that_share_a_step_count_as_one(judge):

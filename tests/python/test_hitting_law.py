@@ -223,4 +223,5 @@ def test_the_further_chains_have_the_law_of_full_runs(fields):
     chain, full = (sgdref.paths(case, runs=RUNS, full=full) for full in (False, True))
     slower = sgdref.paths(case | {"step_size": 0.15}, runs=RUNS)
     assert (chain.method, full.method) == ("chain", "full")
-    assert gap(chain.overlap[3], full.overlap[3]) < 2 * KS_BOUND < gap(slower.overlap[3], full.overlap[3])
+    right, wrong = (max(gap(paths.overlap[t], full.overlap[t]) for t in (1, 2, 3)) for paths in (chain, slower))
+    assert right < 2 * KS_BOUND < wrong

@@ -90,7 +90,7 @@ def test_assert_step_with_batches_the_case_and_updates_in_place():
         x /= np.linalg.norm(x)
         return x
 
-    assert len(sgdref.assert_step(step, {"kind": "glm"}, update={"batch": 4})) == 3 * (1 + 4)
+    assert len(sgdref.assert_step(step, {"kind": "glm"}, update={"batch": 4})) == 3 * (1 + 6 + 1)
 
 
 def test_analyze_reads_overlaps_as_decimals():

@@ -12,11 +12,23 @@ def judged(steps, log=RIGHT, **options):
     return PROBLEM.verify(log[list(steps)], step=list(steps), **options)
 
 
-@pytest.mark.parametrize("steps", [range(2), range(60), range(1, 30), range(0, 60, 10), [0, 1, 11, 21]], ids=str)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        range(2),
+        range(60),
+        range(1, 30),
+        range(0, 60, 10),
+        [0, 1, 11, 21],
+        range(3, 30),
+        [*range(9), *range(10, 30)],
+    ],
+    ids=str,
+)
 def test_a_log_that_breaks_off_is_undecided(steps):
     verdict = judged(steps)
     assert verdict.verdict == "undecided" and f"--set steps={steps[-1]}" in verdict["reason"]
-    assert "frozen" not in verdict.blind_to
+    assert verdict["doubt"] == "unfinished" and "frozen" not in verdict.blind_to
     assert judged(steps, complete=True).verdict == "fail"
 
 

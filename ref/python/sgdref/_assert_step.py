@@ -15,13 +15,18 @@ from ._theory import analyze
 from ._verify import Verdict, verify
 
 Fields = dict[str, Any]
+Trial = tuple[str, Fields, Fields]  # a name, a case and its arrays
 
 # The fields of a model that fix the shapes and labels of its inputs.
 _SHAPE_KEYS = ("kind", "family", "order", "orders")
-# Small and odd, aligned, and two with a remainder for every vector width, tile and block.
-_SIZES = (19, 64, 67, 1031)
+# Two odd, one aligned, and three with a remainder for every block. The last has the largest remainders there are.
+_SIZES = (7, 19, 64, 67, 1087, 1535)
 # Tensors get the sizes at which the samples of one step have at most so many entries.
-_MOST_ENTRIES = 1031**2
+_MOST_ENTRIES = 1087**2
+# Errors that add up show in about a hundred steps.
+_LONG_RUN = 256
+# The step size is raised by these factors in turn, for as long as the cases so far could not have failed.
+_LONGER_STEPS = (8, 64, 512)
 # Free weights can run away at a step that was chosen for the sphere. Such a case ends before it overflows.
 _RUNAWAY = 8
 
@@ -68,47 +73,61 @@ def _arrays_of(source: Entry | Run) -> Fields:
     }
 
 
-def _drawn(model: Fields, N: int, steps: int, settings: Fields) -> tuple[Fields, Fields]:
-    """A case and its arrays. A gradient has the length √N, and free weights are stable for η below 1/N."""
-    step_size = 0.25 / N if same_name("euclidean", settings.get("space")) else 0.125 / N**0.5
-    case = {"model": model, "dimension": N, "steps": steps, "step_size": step_size, "seed": N, "start": "uniform"}
-    return case | settings, _arrays_of(samples(case | settings | {"update": _batch_of(settings)}))
-
-
-def _batch_of(settings: Fields) -> Fields:
-    return {"batch": settings["update"].get("batch", 1)}
-
-
-def _wide_trials(model: Fields, settings: Fields) -> Iterator[tuple[str, Fields, Fields]]:
-    width = model.get("width", len(model.get("snrs", ())))
-    model = ({"teacher": {"width": 2}, "noise": 0.25} if "width" in model else {}) | model
-    for N in width + 2, 2 * width + 17, 64 * (width // 64 + 1):
-        yield f"N = {N}", *_drawn(model, N, 24, settings)
-    N = _SIZES[-1] + 1024 * (width // 1024)
-    yield f"N = {N}", *_drawn(model, N, 4, settings)
-
-
-def _trials(model: Fields, settings: Fields, partial: bool) -> Iterator[tuple[str, Fields, Fields]]:
-    """The name, the case and the arrays of each. Inputs serve any model of their shapes, whichever drew them."""
+def _shapes(model: Fields) -> dict[str, Fields]:
+    """A model to draw inputs from, for each shape of them. Inputs serve any model of their shape."""
     if _is_wide(model):
-        yield from _wide_trials(model, settings)
-        return
-    batch = _batch_of(settings)["batch"]
-    by_shape: dict[str, Fields] = {}
-    for entry in (entry for entry in catalogue() if _applies(entry, model)):
-        own = entry.case["model"]
-        by_shape.setdefault(" ".join(str(own[key]) for key in _SHAPE_KEYS if key in own), own)
-        if entry.case["steps"] >= batch:
+        return {"": ({"teacher": {"width": 2}, "noise": 0.25} if "width" in model else {}) | model}
+    shapes: dict[str, Fields] = {}
+    for own in (entry.case["model"] for entry in catalogue() if _applies(entry, model)):
+        shapes.setdefault(" ".join(str(own[key]) for key in _SHAPE_KEYS if key in own) + ", ", own)
+    return shapes
+
+
+def _sizes(own: Fields, batch: int) -> list[int]:
+    if _is_wide(own):
+        width = own.get("width", len(own.get("snrs", ())))
+        return [width + 2, 2 * width + 17, 64 * (width // 64 + 1), _SIZES[-1] + 1024 * (width // 1024)]
+    order = max(own.get("orders", [own.get("order", 1)]))
+    return [N for N in _SIZES if order == 1 or N**order * batch <= _MOST_ENTRIES]
+
+
+def _drawn_trials(model: Fields, settings: Fields, partial: bool, factor: int = 1) -> Iterator[Trial]:
+    """A short run of each size, and a long one. With a `factor`, the smallest and the largest at a longer step."""
+    batch = settings["update"].get("batch", 1)
+    for shape, own in _shapes(model).items():
+        sizes = _sizes(own, batch)
+        # A gradient has the length √N, and free weights are stable for η below 1/N.
+        free = same_name("euclidean", settings.get("space"))
+        plans = [(f"N = {N}", N, 8 if N < 64 else 2, 0.25 / N if free else 0.125 / N**0.5) for N in sizes]
+        if factor == 1:
+            plans += [
+                (f"N = {N}, a long run", N, _LONG_RUN, 0.125 / N)
+                for N in [sizes[0 if {"order", "orders"} & own.keys() else 1]]
+            ]
+        else:
+            plans = [
+                (f"{name}, {factor} times the step", N, 2, factor * eta)
+                for name, N, _, eta in plans[:1] + plans[1:][-1:]
+            ]
+        for name, N, steps, eta in plans:
+            case = {"model": own, "dimension": N, "steps": steps, "step_size": eta, "seed": N, "start": "uniform"}
+            arrays = _arrays_of(samples(case | settings | {"update": {"batch": batch}}))
             yield (
-                entry.name,
-                entry.case | {"model": own | model if partial else model} | settings,
-                _arrays_of(entry),
+                shape + name,
+                case | {"model": own | model if partial or _is_wide(own) else model} | settings,
+                arrays,
             )
-    for shape, own in by_shape.items():
-        order = max(own.get("orders", [own.get("order", 1)]))
-        for N in (N for N in _SIZES if order == 1 or N**order * batch <= _MOST_ENTRIES):
-            case, arrays = _drawn(own, N, 4 if order == 1 else 2, settings)
-            yield f"{shape}, N = {N}", case | {"model": own | model if partial else model}, arrays
+
+
+def _catalogue_trials(model: Fields, settings: Fields, partial: bool) -> Iterator[Trial]:
+    for entry in catalogue():
+        if (
+            not _is_wide(model)
+            and _applies(entry, model)
+            and entry.case["steps"] >= settings["update"].get("batch", 1)
+        ):
+            judged = entry.case["model"] | model if partial else model
+            yield entry.name, entry.case | {"model": judged} | settings, _arrays_of(entry)
 
 
 def _drive(fn: Callable[..., Any], case: Fields, arrays: Fields, dtype: object, precision: str | None) -> Verdict:
@@ -134,13 +153,38 @@ def _drive(fn: Callable[..., Any], case: Fields, arrays: Fields, dtype: object, 
     return verify(case | {"steps": len(states) - 1}, states, **arrays, precision=precision)
 
 
-def _unseen(passes: list[Verdict], settings: Fields) -> list[str]:
-    """The usual mistakes to which every pass is blind. Leaving out an option is one of them."""
+def _require_no_fault(verdicts: dict[str, Verdict]) -> None:
+    __tracebackhide__ = True
+    if failed := [name for name, verdict in verdicts.items() if verdict.verdict == "fail"]:
+        raise AssertionError(
+            f"{len(failed)} of {len(verdicts)} cases fail. The first is {failed[0]}:\n{verdicts[failed[0]]}"
+        )
+    for name, verdict in verdicts.items():
+        if verdict["doubt"] == "drift":
+            raise AssertionError(f"no case fails, but errors add up in {name}:\n{verdict}")
+
+
+def _weakness(verdicts: dict[str, Verdict], sizes: dict[str, int], settings: Fields) -> str | None:
+    """Why these cases could have missed a usual mistake, if they could. Leaving out an option is one."""
+    large = [name for name, N in sizes.items() if N >= min(_SIZES[-1], max(sizes.values()))]
+    if not any(verdicts[name] for name in large):
+        return f"no case of N = {min(sizes[name] for name in large)} or more could decide:\n{verdicts[large[0]]}"
     update = settings["update"]
     usual = {*_USUAL_MISTAKES, *(mistake for key, mistake in _MISTAKE_OF_OPTION.items() if update.get(key))}
     if not same_name("euclidean", settings.get("space")):
         usual.discard("weight-decay")  # which a projection removes
-    return sorted(usual.intersection(*(verdict.blind_to for verdict in passes)))
+    if verdicts[large[0]]["precision"] not in ("float", "double"):
+        usual.discard("dropped-coordinates")  # one term less in the projection is below rounding at any step
+    if not (unseen := usual.intersection(*(verdict.blind_to for verdict in verdicts.values() if verdict))):
+        return None
+    advice = (
+        "Leave out step_size"
+        if "step_size" in settings
+        else "Give that option a value at which it acts"
+        if unseen.isdisjoint(_USUAL_MISTAKES)
+        else "Take a wider type"
+    )
+    return f"no case fails, but none could have shown: {', '.join(sorted(unseen))}. {advice}"
 
 
 def assert_step(
@@ -156,8 +200,8 @@ def assert_step(
     """Drives `fn(x, sample, label, eta)`, which returns the next state, over inputs of many sizes.
 
     Models without labels get `fn(x, sample, eta)`. `model` and `update` say what `fn` implements. If `fn` has a
-    parameter `case`, it gets each case, and `model` may be partial. It is an AssertionError if a case fails, if no
-    case of the largest size passes, or if all that pass are blind to one of the usual mistakes.
+    parameter `case`, it gets each case, and `model` may be partial. It is an AssertionError if a case fails or its
+    errors add up, if no case of the largest size passes, or if all that pass are blind to one usual mistake.
     """
     __tracebackhide__ = True
     partial = "case" in inspect.signature(fn).parameters
@@ -173,25 +217,27 @@ def assert_step(
         raise ValueError("assert_step: model.train needs more than one array for a state; use assert_trajectory")
     settings: Fields = {"update": dict(update or {})} | ({"space": space} if space else {})
     settings |= {} if step_size is None else {"step_size": step_size}
-    verdicts, sizes = {}, {}
-    for name, case, arrays in _trials(model, settings, partial):
-        verdicts[name], sizes[name] = _drive(fn, case, arrays, dtype, precision_name(precision)), case["dimension"]
+    verdicts: dict[str, Verdict] = {}
+    sizes: dict[str, int] = {}
+
+    def judge(trials: Iterator[Trial]) -> None:
+        for name, case, arrays in trials:
+            verdicts[name] = _drive(fn, case, arrays, dtype, precision_name(precision))
+            sizes[name] = case["dimension"]
+
+    judge(_catalogue_trials(model, settings, partial))
+    judge(_drawn_trials(model, settings, partial))
     if not verdicts:
         if not partial:
             analyze({"model": model})  # a misspelt model has a better message
         raise ValueError(
             f"no case of the catalogue has inputs for {model}; use assert_trajectory with a case of your own"
         )
-    if failed := [name for name, verdict in verdicts.items() if verdict.verdict == "fail"]:
-        raise AssertionError(
-            f"{len(failed)} of {len(verdicts)} cases fail. The first is {failed[0]}:\n{verdicts[failed[0]]}"
-        )
-    large = [name for name, N in sizes.items() if N >= min(_SIZES[-1], max(sizes.values()))]
-    if not any(verdicts[name] for name in large):
-        raise AssertionError(f"no case of N = {sizes[large[0]]} or more could decide:\n{verdicts[large[0]]}")
-    if unseen := _unseen([verdict for verdict in verdicts.values() if verdict], settings):
-        raise AssertionError(
-            f"no case fails, but none could have shown: {', '.join(unseen)}. Leave out step_size, take a wider "
-            "type, or give each option a value at which it acts"
-        )
+    _require_no_fault(verdicts)
+    for factor in _LONGER_STEPS:
+        if step_size is None and _weakness(verdicts, sizes, settings):
+            judge(_drawn_trials(model, settings, partial, factor))
+            _require_no_fault(verdicts)
+    if weakness := _weakness(verdicts, sizes, settings):
+        raise AssertionError(weakness)
     return verdicts

@@ -28,6 +28,9 @@ double json_finite(double value) { return value <= DBL_MAX ? value : DBL_MAX; }
 Json verdict_json(const Verdict& v, const Case& c) {
   Json json{{"verdict", v.word()},
             {"reason", v.reason},
+            {"doubt", v.withheld && v.outcome == Verdict::Outcome::undecided
+                          ? Json(Doubt::names.at(static_cast<std::size_t>(*v.withheld)))
+                          : Json()},
             {"evidence", evidence_names.at(static_cast<std::size_t>(v.evidence))},
             {"precision", v.precision.name()},
             {"bound", v.bound ? Json(bound_names.at(static_cast<std::size_t>(*v.bound))) : Json()},

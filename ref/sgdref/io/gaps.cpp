@@ -45,7 +45,11 @@ Indices steps_lost(const std::vector<LoggedStep>& steps, const std::string& file
   }
   // A sparse column may leave out the start, and so begin one stride late.
   const bool late = filled[0] > (stride == 1 ? 0 : stride);
-  if (late || !are_exceptions(holes, filled.size(), lost.size()))
+  const bool regular = are_exceptions(holes, filled.size(), lost.size());
+  // A run that turns NaN stays so. A column that is mostly empty, and has a number at both ends, follows a
+  // schedule.
+  if (!regular && steps.front().filled && steps.back().filled && 2 * filled.size() < steps.size()) return {};
+  if (late || !regular)
     refuse(
         "{}: line {}: the column {} is empty, and no pattern tells whether that is NaN or a step that was not "
         "logged; write nan, or leave out the rows in which it was not logged",

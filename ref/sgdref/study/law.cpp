@@ -4,6 +4,7 @@
 #include "sgdref/diagnosis/explain.hpp"
 #include "sgdref/sgd/run.hpp"
 #include "sgdref/study/independence.hpp"
+#include "sgdref/study/stray_rows.hpp"
 #include "sgdref/theory/chain.hpp"
 
 namespace sgdref {
@@ -263,6 +264,8 @@ void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& option
     verdict.reason = fmt::format(
         "the overlaps fit the chain's law at a false-alarm rate of {}; half or twice the step would not have",
         options.false_alarm_rate);
+    if (const std::optional<std::string> stray = stray_rows(c, log))
+      verdict.withhold_pass({Doubt::Kind::unseen, *stray});
   } else {
     verdict.reason =
         "the overlaps fit the chain's law, but so would those of half or twice the step; log more runs, or more "

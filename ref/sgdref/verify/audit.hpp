@@ -6,6 +6,7 @@
 
 #include "sgdref/verify/coverage.hpp"
 #include "sgdref/verify/drift.hpp"
+#include "sgdref/verify/verdict.hpp"
 
 namespace sgdref {
 
@@ -31,8 +32,10 @@ class Audit {
   }
 
   // Why the log should not pass, once every piece has been taken.
-  [[nodiscard]] std::optional<std::string> objection() const {
-    return coverage_.unseen() ? coverage_.unseen() : drift_.found();
+  [[nodiscard]] std::optional<Doubt> doubt() const {
+    if (const std::optional<std::string>& words = coverage_.unseen()) return Doubt{Doubt::Kind::unseen, *words};
+    if (const std::optional<std::string> words = drift_.found()) return Doubt{Doubt::Kind::drift, *words};
+    return {};
   }
 
  private:

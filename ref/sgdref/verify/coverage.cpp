@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "sgdref/verify/verdict.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -15,8 +17,8 @@ std::size_t parts_in_a_column(const Case& c) { return 1 + c.model.free_rows.size
 std::string name_of_part(const Case& c, std::size_t part) {
   const std::size_t column = part / parts_in_a_column(c);
   const std::size_t place = part % parts_in_a_column(c);
-  if (place > 0) return fmt::format("{}[{}]", c.model.free_rows[place - 1].name, column);
-  return c.model.has_columns ? fmt::format("column {} of x", column) : "x";
+  return place == 0 ? name_of_column(c, column)
+                    : name_of_entry(c, column * c.state_rows() + c.dimension + place - 1);
 }
 
 }  // namespace
@@ -33,7 +35,11 @@ StepInParts in_parts(const Claim& claim, std::uint64_t t, const State& x, const 
     const auto square = [=](const Matrix<double>& A) { return dot(count, A.data() + first, A.data() + first); };
     const double grain = relative * std::sqrt(square(x.x)) + 4 * r.tiny * std::sqrt(static_cast<double>(count)) +
                          (claim.printing ? 2 * std::sqrt(square(printed)) : 0);
-    step.parts.push_back({square(gap.move), square(gap.error), squared(grain)});
+    PartStep& part = step.parts.emplace_back(PartStep{square(gap.move), square(gap.error), squared(grain)});
+    if (!(part.error > part.move / 2 && part.move > 9 * part.grain)) return;
+    double logged = 0;
+    for (std::size_t i = first; i < first + count; ++i) logged += squared(gap.move[i] + gap.error[i]);
+    part.still = logged <= part.grain;
   };
   for (std::size_t j = 0; j < c.model.rank; ++j) {
     add(j * c.state_rows(), c.dimension, 3 * r.u + (factorises ? 13 * r.u_float : 0));
@@ -54,10 +60,11 @@ void Coverage::add(const StepInParts& step) {
   after_kink_ = step.at_kink || (after_kink_ && remembers_);
   double whole = 0;
   for (std::size_t p = 0; p < watches_.size(); ++p) {
-    const auto [move, error, grain] = step.parts[p];
+    const auto [move, error, grain, still] = step.parts[p];
     Watch& watch = watches_[p];
     if (!(watch.open.excess > 0)) watch.open = {step.t};
     watch.open.last = step.t;
+    watch.open.stood_still = watch.open.stood_still || still;
     watch.open.excess += error - move / 9 - grain;
     if (watch.open.excess > watch.worst.excess) watch.worst = watch.open;
     watch.moves += move;
@@ -71,25 +78,37 @@ void Coverage::add(const StepInParts& step) {
   if (taken_ == steps_ || (in_block_ == block_steps && steps_ - taken_ >= block_steps)) close_block();
 }
 
-double Coverage::tolerance(std::size_t part) const {
+double Coverage::tolerance(std::size_t part, double usual) const {
   const Watch& watch = watches_[part];
   const auto count = static_cast<double>(in_block_);
   // One step may hardly move, because its gradient cancels. It is then judged by the size of its neighbours.
   const double one_step = watch.moves / count / 4 + 4 * watch.grain;
   // As a run converges the terms of its gradient cancel, but their roundings stay.
   const double converged = count * squared(64 * Roundoff(claim_->precision).u_float) * peaks_[part];
-  // At a kink a right program may take the other slope, which for one neuron can be standing still. Two such steps
-  // are allowed, neither over twice the state's longest move. A buffer spreads them over many steps.
+  return one_step + converged + allowance_for_kinks(watch, usual);
+}
+
+// At a kink a right program may take the other slope, which for one neuron and one sample can be standing still.
+// Two such steps are allowed, neither over twice the state's longest move. A buffer spreads them over many steps,
+// and does not let a neuron stand still.
+double Coverage::allowance_for_kinks(const Watch& watch, double usual) const {
+  if (remembers_ && watch.worst.stood_still) return 0;
   const double flips = 2 * std::min(watch.flip, 4 * longest_) + (remembers_ && after_kink_ ? watch.moves / 2 : 0);
-  return one_step + converged + flips;
+  // One sample of B has about 2/B of a step's m², if half of them are active. These two may be 32 times the usual.
+  const double of_one_sample =
+      2 * std::max(watch.moves, usual) / static_cast<double>(in_block_ * claim_->c.update.batch);
+  return std::min(flips, 2 * 32 * of_one_sample);
 }
 
 void Coverage::close_block() {
   std::optional<std::size_t> first;
   std::size_t unseen_parts = 0;
+  std::vector<double> usual(parts_in_a_column(claim_->c));
+  for (std::size_t p = 0; p < watches_.size(); ++p)
+    usual[p % usual.size()] += watches_[p].moves / static_cast<double>(claim_->c.model.rank);
   for (std::size_t p = 0; p < watches_.size(); ++p) {
     peaks_[p] = std::max(peaks_[p], watches_[p].moves / static_cast<double>(in_block_));
-    if (watches_[p].worst.excess <= tolerance(p)) continue;
+    if (watches_[p].worst.excess <= tolerance(p, usual[p % usual.size()])) continue;
     ++unseen_parts;
     if (!first || watches_[p].worst.first < watches_[*first].worst.first) first = p;
   }

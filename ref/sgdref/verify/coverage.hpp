@@ -12,9 +12,10 @@ namespace sgdref {
 
 // What one step did to one part of the state: a column of weights, or one entry of a trained second layer or bias.
 struct PartStep {
-  double move = 0;   // m², the squared length of the exact move
-  double error = 0;  // e², the squared distance of the log from the exact next state
-  double grain = 0;  // q², the square of what storing and printing the part can add to e
+  double move = 0;     // m², the squared length of the exact move
+  double error = 0;    // e², the squared distance of the log from the exact next state
+  double grain = 0;    // q², the square of what storing and printing the part can add to e
+  bool still = false;  // the log has not moved, and the exact step has visibly
 };
 
 struct StepInParts {
@@ -41,6 +42,7 @@ class Coverage {
     std::uint64_t first = 0;
     std::uint64_t last = 0;
     double excess = 0;  // Σ (e² − m²/9 − q²)
+    bool stood_still = false;
   };
   // One part, in one block.
   struct Watch {
@@ -52,7 +54,9 @@ class Coverage {
   };
 
   void close_block();
-  [[nodiscard]] double tolerance(std::size_t part) const;
+  // `usual` is the mean of Σm² over the parts of the same tensor.
+  [[nodiscard]] double tolerance(std::size_t part, double usual) const;
+  [[nodiscard]] double allowance_for_kinks(const Watch& watch, double usual) const;
 
   const Claim* claim_;
   bool remembers_;

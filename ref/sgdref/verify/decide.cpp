@@ -141,21 +141,21 @@ Decision decide_as(const Problem& problem, const Claim& claim, Log log, const Ve
   if (log.text && storage.digits <= 53) log.tail.reset();
   if (log.text && storage.digits < 53 && !claim.printing) log.rounds_to = storage.plain();
   Decision decision{.claim = claim, .start_known = problem.inputs.start.size() != 0};
+  Decision by_rule = decision;
   if (const Transitions pairs(log, problem.c); log.holds == Log::Holds::states && pairs.size() > 0) {
-    Decision by_rule = decision;
     judge_by_the_rule(problem, log, options, by_rule, progress);
     by_rule.verdict.bound = options.bound;
-    // Lone checkpoints need the envelope, but that weaker evidence must not hide what the pairs show.
-    const Verdict& verdict = by_rule.verdict;
-    if (pairs.cover_the_log() || verdict.outcome == Verdict::Outcome::fail || verdict.withheld) return by_rule;
+    if (pairs.cover_the_log() || by_rule.verdict.outcome == Verdict::Outcome::fail) return by_rule;
   }
+  // Lone checkpoints need the envelope, but that weaker evidence must not hide what the pairs show.
   decision.verdict = judge_by_envelope(decision.claim, decision.envelope.emplace(Envelope{log}), progress);
+  if (decision.verdict.passed() && by_rule.verdict.withheld) return by_rule;
   return decision;
 }
 
-// Pairs stand for every step if they follow on each other from the start.
+// Pairs stand for every step if they have three quarters of those up to their last.
 bool breaks_off(const Case& c, const Log& log) {
-  if (log.next) return log.rows() > 1 && log.step.back() + 1 == log.rows();
+  if (log.next) return log.rows() > 1 && 4 * log.rows() >= 3 * (log.step.back() + 1);
   return log.step.empty() || was_to_go_on(log.step, c);
 }
 

@@ -14,21 +14,26 @@ double binade_of(double a) {
   return std::bit_cast<double>(std::bit_cast<std::uint64_t>(a) & std::bit_cast<std::uint64_t>(double{INFINITY}));
 }
 
+// An error in ulps, if storing could have made it. A larger one comes from the move, and a buffer may repeat it.
+double of_storing(double ulps) { return std::abs(ulps) < 1.5 ? ulps : 0; }
+
 // A sum of terms with mean zero exceeds λ times the root of its squares with a probability of about 2 exp(−λ²/2).
 // This λ makes that 10⁻⁵ for so many sums together.
 double deviations_for(std::size_t sums) { return std::sqrt(2 * std::log(2e5 * static_cast<double>(sums))); }
 
 }  // namespace
 
-Drift::Drift(const Claim& claim) : claim_(&claim), format_(claim.precision.storage) {
+Drift::Drift(const Claim& claim)
+    : claim_(&claim),
+      format_(claim.precision.storage),
+      weights_(std::min(claim.c.dimension, std::max<std::size_t>(256 / claim.c.model.rank, 16))),
+      outward_(claim.c.model.rank + claim.c.model.free_rows.size()) {
   const Case& c = claim.c;
-  const std::size_t watched = std::min(c.dimension, std::max<std::size_t>(256 / c.model.rank, 4));
-  for (std::size_t k = 1; k <= watched; ++k) rows_.push_back(k * c.dimension / watched - 1);
+  for (std::size_t k = 1; k <= weights_; ++k) rows_.push_back(k * c.dimension / weights_ - 1);
   for (std::size_t i = c.dimension; i < c.state_rows(); ++i) rows_.push_back(i);
-  // A factor such as 1 − ηλ or 1/‖z‖ is itself rounded, which moves every entry the same way.
-  const bool decays = std::ranges::any_of(
-      claim.stages, [](const Stage& stage) { return std::holds_alternative<stages::WeightDecay>(stage); });
-  first_plain_ = decays ? rows_.size() : c.space().constrained() ? watched : 0;
+  for (const Stage& stage : claim.stages) {
+    if (const auto* decay = std::get_if<stages::WeightDecay>(&stage)) decay_ = std::abs(decay->lambda);
+  }
   entries_.resize(rows_.size() * c.model.rank);
 }
 
@@ -36,13 +41,12 @@ std::size_t Drift::index_of(std::size_t k) const {
   return k / rows_.size() * claim_->c.state_rows() + rows_[k % rows_.size()];
 }
 
-void Drift::add(const State& x, const Gap& gap) {
+void Drift::add(const State& x, const Gap& gap, double eta) {
   const double least_normal = std::ldexp(1.0, std::max(format_.min_exponent(), -300));
   const double spacing = std::ldexp(2.0, -format_.digits);
   const bool stochastic = format_.rounding == Rounding::stochastic;
   const bool printed = static_cast<bool>(claim_->printing);
-  double outward_from_exact = 0;
-  double outward_from_nearest = 0;
+  std::vector<std::array<double, 2>> outward(outward_.size());
   double not_nearest = 0;
   double expected_far = 0;
   for (std::size_t j = 0; j < x.x.columns(); ++j) {
@@ -62,17 +66,21 @@ void Drift::add(const State& x, const Gap& gap) {
       entry.grain = std::max({entry.grain, ulp, printed ? claim_->printing.error_of(before) : 0});
       not_nearest += std::abs(error - to_nearest) > ulp / 2 ? 1 : 0;
       expected_far += p;
-      if (k < first_plain_) continue;
-      const double outward = std::copysign(per_ulp, before + move);
-      outward_from_exact += std::clamp(error * outward, -1.0, 1.0);
-      outward_from_nearest += std::clamp((error - to_nearest) * outward, -1.0, 1.0);
+      auto& [from_exact, from_nearest] = outward[k < weights_ ? j : x.x.columns() + k - weights_];
+      const double away = std::copysign(per_ulp, before + move);
+      from_exact += of_storing(error * away);
+      from_nearest += of_storing((error - to_nearest) * away);
     }
   }
   // Entries may round alike, as equal ones do, so a whole step counts as one term.
   const auto all = static_cast<double>(entries_.size());
-  const double plain = std::max(1.0, static_cast<double>((rows_.size() - first_plain_) * x.x.columns()));
-  outward_.from_exact.add(outward_from_exact / plain);
-  outward_.from_nearest.add(outward_from_nearest / plain);
+  for (std::size_t k = 0; k < outward.size(); ++k) {
+    const auto count = static_cast<double>(k < x.x.columns() ? weights_ : x.x.columns());
+    outward_[k].from_exact.add(outward[k][0] / count);
+    outward_[k].from_nearest.add(outward[k][1] / count);
+  }
+  // A program may multiply by 1 − ηλ. Rounding that moves every entry one way, by at most ηλ or half an ulp.
+  by_decay_ += std::min(std::abs(eta) * decay_ / format_.roundoff(), 0.5);
   not_nearest_ += not_nearest / all;
   expected_far_ += expected_far / all;
   steps_ += 1;
@@ -84,7 +92,8 @@ void Drift::merge(const Drift& later) {
     entries_[k].moves.merge(later.entries_[k].moves);
     entries_[k].grain = std::max(entries_[k].grain, later.entries_[k].grain);
   }
-  outward_.merge(later.outward_);
+  for (std::size_t k = 0; k < outward_.size(); ++k) outward_[k].merge(later.outward_[k]);
+  by_decay_ += later.by_decay_;
   not_nearest_ += later.not_nearest_;
   expected_far_ += later.expected_far_;
   steps_ += later.steps_;
@@ -97,17 +106,16 @@ std::optional<std::string> Drift::entry_that_drifts() const {
   const auto travel = [](const Entry& entry) {
     return std::max(std::abs(entry.moves.sum), std::sqrt(entry.moves.squares));
   };
-  const std::size_t weights = rows_.size() - c.model.free_rows.size();
   std::vector<double> typical(c.model.rank);
   for (std::size_t k = 0; k < entries_.size(); ++k) {
-    if (k % rows_.size() < weights)
-      typical[k / rows_.size()] += math::power(travel(entries_[k]), 2) / static_cast<double>(weights);
+    if (k % rows_.size() < weights_)
+      typical[k / rows_.size()] += math::power(travel(entries_[k]), 2) / static_cast<double>(weights_);
   }
   const double deviations = deviations_for(entries_.size());
   for (std::size_t k = 0; k < entries_.size(); ++k) {
     const Entry& entry = entries_[k];
     const double reach =
-        std::max(travel(entry), k % rows_.size() < weights ? std::sqrt(typical[k / rows_.size()]) : 0);
+        std::max(travel(entry), k % rows_.size() < weights_ ? std::sqrt(typical[k / rows_.size()]) : 0);
     const double allowed = reach / 8 + 4 * entry.grain;
     const auto& [from_exact, from_nearest] = entry.errors;
     if (from_exact.beyond(deviations) <= allowed) continue;
@@ -122,14 +130,21 @@ std::optional<std::string> Drift::entry_that_drifts() const {
 }
 
 // Truncation errs toward zero by half an ulp on average, however long the steps are. Half of that is asked for.
+// On a manifold a rounded norm moves every entry the same way, so only free entries count.
 std::optional<std::string> Drift::leaning() const {
-  const auto leans = [this](const Walk& walk) {
-    return walk.beyond(deviations_for(1)) > 0 && std::abs(walk.sum) > steps_ / 4;
+  const Case& c = claim_->c;
+  if (claim_->precision.autocast || claim_->precision.operands) return {};  // the gradient's errors drown it
+  const auto leans = [&, deviations = deviations_for(outward_.size())](const Walk& walk) {
+    return walk.beyond(deviations) > 0 && std::abs(walk.sum) > steps_ / 4 + by_decay_;
   };
-  if (!leans(outward_.from_exact) || !leans(outward_.from_nearest)) return {};
-  const double mean = outward_.from_exact.sum / steps_;
-  return fmt::format("the errors add up: on average each is {:.2g} of a unit in the last place {}", std::abs(mean),
-                     mean < 0 ? "toward zero, as when the state is truncated" : "away from zero");
+  for (std::size_t k = c.space().constrained() ? c.model.rank : 0; k < outward_.size(); ++k) {
+    if (!leans(outward_[k].from_exact) || !leans(outward_[k].from_nearest)) continue;
+    const double mean = outward_[k].from_exact.sum / steps_;
+    return fmt::format("the errors of {} add up: on average each is {:.2g} of a unit in the last place {}",
+                       k < c.model.rank ? name_of_column(c, k) : c.model.free_rows[k - c.model.rank].name,
+                       std::abs(mean), mean < 0 ? "toward zero, as when the state is truncated" : "away from zero");
+  }
+  return {};
 }
 
 // Terms between 0 and 1 whose means add up to μ ≥ 20 fall below μ/8 with a probability under 10⁻⁵ (Chernoff).

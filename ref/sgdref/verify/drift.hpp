@@ -10,12 +10,13 @@
 
 namespace sgdref {
 
-// Sums over steps of the errors in storing the state. A store treats all entries alike, so about 256 are watched.
+// Sums over steps of the errors in storing the state. A store treats all entries alike, so some of each column are
+// watched.
 class Drift {
  public:
   explicit Drift(const Claim& claim);
 
-  void add(const State& x, const Gap& gap);
+  void add(const State& x, const Gap& gap, double eta);
   void merge(const Drift& later);
   // What adds up, in words.
   [[nodiscard]] std::optional<std::string> found() const;
@@ -61,10 +62,13 @@ class Drift {
   const Claim* claim_;
   Format format_;
   std::vector<std::size_t> rows_;
-  std::size_t first_plain_;  // from this one of rows_ on, a step is x + U with one rounding and no rescaling
+  std::size_t weights_;  // so many of those are not free rows
+  double decay_ = 0;
   std::vector<Entry> entries_;
   double steps_ = 0;
-  Walks outward_;            // each step's mean error away from zero, in units of the last place
+  // For each column of weights, and then each free row: a step's mean error away from zero, in ulps.
+  std::vector<Walks> outward_;
+  double by_decay_ = 0;      // what a rounded factor 1 − ηλ may add to their sums
   double not_nearest_ = 0;   // each step's share of entries that are not the nearest number, summed
   double expected_far_ = 0;  // and what stochastic rounding would make of that sum
 };

@@ -214,7 +214,8 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
     verdict.outcome = Verdict::Outcome::pass;
     verdict.reason =
         fmt::format("all {} rows are within the envelope (worst ratio {:.2g})", row, verdict.worst_ratio);
-    if (const std::optional<std::string> unseen = parts.unseen()) verdict.withhold_pass(*unseen);
+    if (const std::optional<std::string> unseen = parts.unseen())
+      verdict.withhold_pass({Doubt::Kind::unseen, *unseen});
   }
   return verdict;
 }

@@ -66,7 +66,9 @@ void EnvelopeParts::add_row(std::uint64_t t, const Matrix<Quad>& logged, const M
   const Matrix<double> printed =
       2 * to_unit * printing_errors(log_->values.printing, (1 / to_unit) * approx(logged));
   const double tiny = blurring_roundings * Roundoff(claim.precision).tiny;
-  const Matrix<double> moves = approx(exact.as<Quad>() - start_.as<Quad>());
+  // Quad is slow, and most runs have soon shown that every column moves.
+  const bool all_moved = hidden_.empty() && std::ranges::count(moved_, false) == 0;
+  const Matrix<double> moves = all_moved ? Matrix<double>() : approx(exact.as<Quad>() - start_.as<Quad>());
 
   // An overlap is blurred as the column that it comes from.
   const std::size_t height = states ? N : logged.rows();

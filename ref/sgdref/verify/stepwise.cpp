@@ -36,6 +36,9 @@ struct Tally {
   std::uint64_t misdirected = 0;
   std::array<std::pair<double, std::uint64_t>, 256> worst{};
   bool by_norm = false;  // some step has needed the second chance
+  // Standing still would have failed a step. This is asked during the scan where a step cannot be tried again
+  // later.
+  bool shows_movement = false;
   std::uint64_t first_unjudged = none;
   double worst_ratio = 0;
   double distance = 0;
@@ -72,6 +75,7 @@ struct Tally {
     misdirected += other.misdirected;
     for (std::size_t k = 0; k < worst.size(); ++k) worst.at(k) = std::max(worst.at(k), other.worst.at(k));
     by_norm = by_norm || other.by_norm;
+    shows_movement = shows_movement || other.shows_movement;
     worst_ratio = std::max(worst_ratio, other.worst_ratio);
     distance = std::max(distance, other.distance);
     drift += other.drift;
@@ -93,15 +97,16 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
   struct Worker {
     std::unique_ptr<Judge> judge;
     Transitions transitions;
+    decltype(Inputs::step_size) step_size;
     Tally tally;
     Gap gap;
   };
   const double bytes = judge_bytes(right);
-  const auto affordable =
-      right.remembers() ? 1 : static_cast<std::size_t>(std::max(1.0, 128 * limits::mebibyte / bytes));
+  const bool remembers = right.remembers();
+  const auto affordable = remembers ? 1 : static_cast<std::size_t>(std::max(1.0, 128 * limits::mebibyte / bytes));
   std::vector<Worker> workers;
   while (workers.size() < std::min({thread_count(threads), affordable, transitions.size()}))
-    workers.push_back({Judge::of(right), transitions, {}});
+    workers.push_back({Judge::of(right), transitions, right.inputs.step_size, {}});
 
   const auto chunk = static_cast<std::uint64_t>(std::clamp(16 * limits::mebibyte / bytes, 1.0, 256.0));
   const double tolerance = [&] {
@@ -130,7 +135,9 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
       if (!auditing) continue;
       worker.judge->measure(x, y, worker.gap);
       piece.steps.push_back(in_parts(right, t, x, worker.gap));
-      piece.drift.add(x, worker.gap);
+      piece.drift.add(x, worker.gap, worker.step_size(t));
+      if (remembers && !worker.tally.shows_movement && finding.resolution < 1)
+        worker.tally.shows_movement = try_check(*worker.judge, t, x, x).fails();
     }
     if (auditing) audit.take(task, std::move(piece));
   };
@@ -159,7 +166,7 @@ void pass_if_it_moved(const Claim& claim, const Tally& tally, StepEvidence& evid
     const Finding frozen = check_at(claim, transitions, index, &transitions.read(index).x);
     return frozen.fails() || (frozen.by_norm && !tally.by_norm);
   };
-  if (std::ranges::none_of(evidence.telling, shows_movement)) {
+  if (!tally.shows_movement && std::ranges::none_of(evidence.telling, shows_movement)) {
     verdict.reason =
         "no step breaks its bound, but a run that never moved would pass too; take a larger step, or a wider "
         "precision";
@@ -242,7 +249,7 @@ Verdict judge_steps(const Claim& claim, StepEvidence& evidence, const VerifyOpti
     evidence.telling = telling_steps(tally, steps_that_may_tell(claim, transitions));
     evidence.lengths_add_up = tally.drift >= Tally::whole_drift;
     pass_if_it_moved(claim, tally, evidence, verdict);
-    if (const std::optional<std::string> objection = audit.objection()) verdict.withhold_pass(*objection);
+    if (const std::optional<Doubt> doubt = audit.doubt()) verdict.withhold_pass(*doubt);
   }
   return verdict;
 }

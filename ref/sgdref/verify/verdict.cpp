@@ -14,20 +14,22 @@ void Verdict::admit(const std::string& id) {
   if (!is_blind_to(id)) blind_to.push_back(id);
 }
 
-void Verdict::withhold_pass(const std::string& why) {
+void Verdict::withhold_pass(const Doubt& doubt) {
   if (!passed()) return;
   outcome = Outcome::undecided;
-  withheld = true;
-  reason += ", but " + why;
+  withheld = doubt.kind;
+  reason += ", but " + doubt.words;
 }
 
+// The interval is the median gap, and gaps of just that length must make up three quarters of the way.
 bool was_to_go_on(const std::vector<std::uint64_t>& steps, const Case& c) {
   if (steps.size() < 2) return false;
-  const std::uint64_t interval = steps.back() - steps[steps.size() - 2];
-  const auto uneven = [interval](std::uint64_t t, std::uint64_t next) { return next - t != interval; };
-  return steps[0] <= interval && steps[1] - steps[0] <= interval &&
-         std::adjacent_find(steps.begin() + 1, steps.end(), uneven) == steps.end() &&
-         steps.back() + interval <= c.steps;
+  std::vector<std::uint64_t> gaps(steps.size() - 1);
+  std::transform(steps.begin() + 1, steps.end(), steps.begin(), gaps.begin(), std::minus{});
+  std::ranges::sort(gaps);
+  const std::uint64_t interval = gaps[(gaps.size() - 1) / 2];
+  const auto even = static_cast<std::uint64_t>(std::ranges::count(gaps, interval)) + (steps[0] == interval ? 1 : 0);
+  return 4 * even * interval >= 3 * steps.back() && steps.back() + interval <= c.steps;
 }
 
 void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete, bool breaks_off) {
@@ -36,7 +38,8 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
   const std::string stops = fmt::format("the log stops at step {} of the case's {}", last, c.steps);
   if (!complete && breaks_off && verdict.passed())
     return verdict.withhold_pass(
-        fmt::format("{}; if the run was meant to end there, add --set steps={}", stops, last));
+        {Doubt::Kind::unfinished,
+         fmt::format("{}; if the run was meant to end there, add --set steps={}", stops, last)});
   if (!complete || verdict.outcome == Verdict::Outcome::fail) {
     verdict.reason += "; " + stops;
     return;
@@ -54,6 +57,10 @@ std::string name_of_entry(const Case& c, std::size_t entry) {
   const std::size_t column = entry / c.state_rows();
   if (row >= c.dimension) return fmt::format("{}[{}]", c.model.free_rows[row - c.dimension].name, column);
   return c.model.has_columns ? fmt::format("coordinate ({}, {})", row, column) : fmt::format("coordinate {}", row);
+}
+
+std::string name_of_column(const Case& c, std::size_t column) {
+  return c.model.has_columns ? fmt::format("column {} of x", column) : "x";
 }
 
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding) {

@@ -27,6 +27,15 @@ struct Diagnosis {
   int explanation = 0;  // those with the same number hold together
 };
 
+// Why a log whose steps are within their bounds, and show movement, does not pass.
+struct Doubt {
+  enum class Kind { unseen, drift, unfinished };
+  static constexpr std::array<std::string_view, 3> names{"unseen", "drift", "unfinished"};
+
+  Kind kind = Kind::unseen;
+  std::string words;
+};
+
 struct Verdict {
   enum class Outcome { pass, fail, undecided };
   enum class Evidence { every_step, spot_checks, envelope, law };
@@ -35,8 +44,8 @@ struct Verdict {
   Evidence evidence = Evidence::every_step;
   Precision precision;
   bool diagnosis_skipped = false;
-  bool withheld = false;  // it is undecided, though its steps are within their bounds and show movement
-  std::string reason;     // one sentence
+  std::string reason;                   // one sentence
+  std::optional<Doubt::Kind> withheld;  // what has made a pass undecided
   std::uint64_t steps_judged = 0;
   double worst_ratio = 0;  // on a fail, the ratio at the first bad step
   std::optional<std::uint64_t> first_bad_step;
@@ -59,14 +68,15 @@ struct Verdict {
   std::vector<Outcome> runs;  // where the log has an axis of runs
 
   [[nodiscard]] bool is_blind_to(const std::string& id) const;
-  void admit(const std::string& id);           // adds it to blind_to, once
-  void withhold_pass(const std::string& why);  // makes a pass undecided
+  void admit(const std::string& id);       // adds it to blind_to, once
+  void withhold_pass(const Doubt& doubt);  // makes a pass undecided
   [[nodiscard]] bool passed() const { return outcome == Outcome::pass; }
   [[nodiscard]] std::string_view word() const;
   [[nodiscard]] int exit_status() const { return passed() ? 0 : outcome == Outcome::fail ? 1 : 3; }
 };
 
-// Whether rows at these steps come at even intervals from the start, and another was due by the case's last step.
+// Whether rows at these steps come mostly at one interval from the start, and another was due by the case's last
+// step.
 bool was_to_go_on(const std::vector<std::uint64_t>& steps, const Case& c);
 
 // Notes the log's last step. If that is not the case's, the reason says so, and with `complete` the log fails.
@@ -75,6 +85,8 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
 
 // Such as "coordinate 5" or "bias[2]", for an entry that is counted down the columns.
 std::string name_of_entry(const Case& c, std::size_t entry);
+// "column 3 of x", or "x" where the state is one vector.
+std::string name_of_column(const Case& c, std::size_t column);
 
 // Marks the verdict as failed at step t, and words the finding.
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding);
