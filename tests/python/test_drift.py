@@ -1,6 +1,6 @@
 """Errors that are within the bound at every step, and add up.
 
-A right run is called drifting with a probability of about 10⁻⁵ for each of the three tests. Each wrong version
+A right run is called drifting with a probability of about 10⁻⁵ for each of the tests. Each wrong version
 below must be seen at every one of its seeds.
 """
 
@@ -64,6 +64,22 @@ def test_the_same_noise_is_seen_on_the_sphere():
     for noise, expected in (lambda: rng.random(64), "pass"), (lambda: same, "undecided"):
         log = problem.run(retract=lambda z, noise=noise: in_bfloat16(unit(z), noise()))
         assert problem.verify(log, precision=STOCHASTIC).verdict == expected
+
+
+@pytest.mark.parametrize("delta", [0.02, 0.1, 1])
+def test_truncation_is_seen_on_the_sphere_and_a_rounded_norm_is_not_taken_for_it(delta):
+    problem = Index(T=150, delta=delta)
+    problem.start = problem.inputs["start"] = in_bfloat16(problem.start).astype(float)
+
+    def verdict(retract):
+        return problem.verify(problem.run(retract=retract), precision=NEAREST)
+
+    assert verdict(lambda z: in_bfloat16(unit(z), 0))["doubt"] == "drift"
+    for factor in lambda n: 1 / n, lambda n: 1 / in_bfloat16(n), lambda n: in_bfloat16(1 / n):
+        right = verdict(
+            lambda z, factor=factor: in_bfloat16(in_bfloat16(z) * factor(np.linalg.norm(in_bfloat16(z))))
+        )
+        assert right.verdict == "pass", right["reason"]
 
 
 def test_updates_that_are_lost_or_carried_along_are_no_drift():

@@ -64,7 +64,7 @@ void Coverage::add(const StepInParts& step) {
     Watch& watch = watches_[p];
     if (!(watch.open.excess > 0)) watch.open = {step.t};
     watch.open.last = step.t;
-    watch.open.stood_still = watch.open.stood_still || still;
+    watch.open.still_steps += still ? 1 : 0;
     watch.open.excess += error - move / 9 - grain;
     if (watch.open.excess > watch.worst.excess) watch.worst = watch.open;
     watch.moves += move;
@@ -81,18 +81,18 @@ void Coverage::add(const StepInParts& step) {
 double Coverage::tolerance(std::size_t part, double usual) const {
   const Watch& watch = watches_[part];
   const auto count = static_cast<double>(in_block_);
-  // One step may hardly move, because its gradient cancels. It is then judged by the size of its neighbours.
-  const double one_step = watch.moves / count / 4 + 4 * watch.grain;
   // As a run converges the terms of its gradient cancel, but their roundings stay.
   const double converged = count * squared(64 * Roundoff(claim_->precision).u_float) * peaks_[part];
-  return one_step + converged + allowance_for_kinks(watch, usual);
+  const double rounding = 4 * watch.grain + converged;
+  // One sample's gradient may vanish by rounding or at a kink. A buffer or a large batch does so once, by chance.
+  if (watch.worst.still_steps > 1 && (remembers_ || claim_->c.update.batch >= 16)) return rounding;
+  // One step may hardly move, because its gradient cancels. It is then judged by the size of its neighbours.
+  return rounding + watch.moves / count / 4 + allowance_for_kinks(watch, usual);
 }
 
 // At a kink a right program may take the other slope, which for one neuron and one sample can be standing still.
-// Two such steps are allowed, neither over twice the state's longest move. A buffer spreads them over many steps,
-// and does not let a neuron stand still.
+// Two such steps are allowed, neither over twice the state's longest move. A buffer spreads them over many steps.
 double Coverage::allowance_for_kinks(const Watch& watch, double usual) const {
-  if (remembers_ && watch.worst.stood_still) return 0;
   const double flips = 2 * std::min(watch.flip, 4 * longest_) + (remembers_ && after_kink_ ? watch.moves / 2 : 0);
   // One sample of B has about 2/B of a step's m², if half of them are active. These two may be 32 times the usual.
   const double of_one_sample =

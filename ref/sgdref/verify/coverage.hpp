@@ -42,7 +42,7 @@ class Coverage {
     std::uint64_t first = 0;
     std::uint64_t last = 0;
     double excess = 0;  // Σ (e² − m²/9 − q²)
-    bool stood_still = false;
+    int still_steps = 0;
   };
   // One part, in one block.
   struct Watch {

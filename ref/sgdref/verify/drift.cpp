@@ -34,6 +34,10 @@ Drift::Drift(const Claim& claim)
   for (const Stage& stage : claim.stages) {
     if (const auto* decay = std::get_if<stages::WeightDecay>(&stage)) decay_ = std::abs(decay->lambda);
   }
+  const bool sums_are_finer = claim.precision.accumulator.digits > format_.digits + 8;
+  if (c.space().constrained() && claim.lands(1) && sums_are_finer && !format_.flush && !claim.printing &&
+      c.dimension >= 16)
+    lengths_.resize(c.model.rank);
   entries_.resize(rows_.size() * c.model.rank);
 }
 
@@ -79,6 +83,11 @@ void Drift::add(const State& x, const Gap& gap, double eta) {
     outward_[k].from_exact.add(outward[k][0] / count);
     outward_[k].from_nearest.add(outward[k][1] / count);
   }
+  for (std::size_t j = 0; j < lengths_.size(); ++j) {
+    const double length =
+        claim_->to_unit<double>() * std::sqrt(dot(claim_->c.dimension, x.x.column(j), x.x.column(j)));
+    lengths_[j].add((length - 1) / (spacing / 2));
+  }
   // A program may multiply by 1 − ηλ. Rounding that moves every entry one way, by at most ηλ or half an ulp.
   by_decay_ += std::min(std::abs(eta) * decay_ / format_.roundoff(), 0.5);
   not_nearest_ += not_nearest / all;
@@ -93,6 +102,7 @@ void Drift::merge(const Drift& later) {
     entries_[k].grain = std::max(entries_[k].grain, later.entries_[k].grain);
   }
   for (std::size_t k = 0; k < outward_.size(); ++k) outward_[k].merge(later.outward_[k]);
+  for (std::size_t j = 0; j < lengths_.size(); ++j) lengths_[j].merge(later.lengths_[j]);
   by_decay_ += later.by_decay_;
   not_nearest_ += later.not_nearest_;
   expected_far_ += later.expected_far_;
@@ -147,6 +157,19 @@ std::optional<std::string> Drift::leaning() const {
   return {};
 }
 
+// There truncation shows in the length: half an ulp of each entry is 0.72u of it on average. A rounded norm leaves
+// it up to u short for a while, but steps lengthen it again, so that on average it is under u/2 short.
+std::optional<std::string> Drift::falling_short() const {
+  for (std::size_t j = 0; j < lengths_.size(); ++j) {
+    if (lengths_[j].beyond(deviations_for(lengths_.size())) <= 0 || lengths_[j].sum > -0.55 * steps_) continue;
+    return fmt::format(
+        "the errors of {} add up: on average it is {:.2g} roundings too short, as when the state is truncated "
+        "toward zero",
+        name_of_column(claim_->c, j), -lengths_[j].sum / steps_);
+  }
+  return {};
+}
+
 // Terms between 0 and 1 whose means add up to μ ≥ 20 fall below μ/8 with a probability under 10⁻⁵ (Chernoff).
 std::optional<std::string> Drift::never_random() const {
   if (format_.rounding != Rounding::stochastic || expected_far_ < 20 || not_nearest_ >= expected_far_ / 8)
@@ -160,6 +183,7 @@ std::optional<std::string> Drift::never_random() const {
 std::optional<std::string> Drift::found() const {
   if (format_.rounding == Rounding::toward_zero) return {};  // which is declared to drift
   if (auto words = leaning()) return words;
+  if (auto words = falling_short()) return words;
   if (auto words = never_random()) return words;
   return entry_that_drifts();
 }

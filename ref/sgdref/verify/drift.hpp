@@ -57,6 +57,7 @@ class Drift {
   [[nodiscard]] std::size_t index_of(std::size_t k) const;
   [[nodiscard]] std::optional<std::string> entry_that_drifts() const;
   [[nodiscard]] std::optional<std::string> leaning() const;
+  [[nodiscard]] std::optional<std::string> falling_short() const;
   [[nodiscard]] std::optional<std::string> never_random() const;
 
   const Claim* claim_;
@@ -68,6 +69,9 @@ class Drift {
   double steps_ = 0;
   // For each column of weights, and then each free row: a step's mean error away from zero, in ulps.
   std::vector<Walks> outward_;
+  // Each column's length less 1, in roundings. Empty unless the store is all that could shorten a normalised
+  // column.
+  std::vector<Walk> lengths_;
   double by_decay_ = 0;      // what a rounded factor 1 − ηλ may add to their sums
   double not_nearest_ = 0;   // each step's share of entries that are not the nearest number, summed
   double expected_far_ = 0;  // and what stochastic rounding would make of that sum
