@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -83,49 +84,47 @@ def _shapes(model: Fields) -> dict[str, Fields]:
     return shapes
 
 
+def _order(own: Fields) -> int:
+    return int(max(own.get("orders", [own.get("order", 1)])))
+
+
 def _sizes(own: Fields, batch: int) -> list[int]:
     if _is_wide(own):
         width = own.get("width", len(own.get("snrs", ())))
         return [width + 2, 2 * width + 17, 64 * (width // 64 + 1), _SIZES[-1] + 1024 * (width // 1024)]
-    order = max(own.get("orders", [own.get("order", 1)]))
-    return [N for N in _SIZES if order == 1 or N**order * batch <= _MOST_ENTRIES]
+    return [N for N in _SIZES if _order(own) == 1 or N == _SIZES[0] or N ** _order(own) * batch <= _MOST_ENTRIES]
+
+
+def _plans(own: Fields, settings: Fields, factor: int) -> Iterator[tuple[str, int, int, float]]:
+    """The name, N, steps and step size of each run to draw. A `factor` asks only for runs at a longer step."""
+    sizes = _sizes(own, settings["update"].get("batch", 1))
+
+    def step_size(N: int) -> float:
+        """A gradient has the length √N, and free weights are stable for η below 1/N."""
+        return 0.25 / N if same_name("euclidean", settings.get("space")) else 0.125 / math.sqrt(N)
+
+    if factor > 1:
+        for N in sorted({sizes[0], sizes[-1]}):
+            yield f"N = {N}, {factor} times the step", N, 2, factor * step_size(N)
+        return
+    for N in sizes:
+        yield f"N = {N}", N, 8 if N < 64 else 2, step_size(N)
+    N = sizes[1] if _order(own) == 1 else sizes[0]
+    yield f"N = {N}, a long run", N, _LONG_RUN, 0.125 / N
 
 
 def _drawn_trials(model: Fields, settings: Fields, partial: bool, factor: int = 1) -> Iterator[Trial]:
-    """A short run of each size, and a long one. With a `factor`, the smallest and the largest at a longer step."""
-    batch = settings["update"].get("batch", 1)
     for shape, own in _shapes(model).items():
-        sizes = _sizes(own, batch)
-        # A gradient has the length √N, and free weights are stable for η below 1/N.
-        free = same_name("euclidean", settings.get("space"))
-        plans = [(f"N = {N}", N, 8 if N < 64 else 2, 0.25 / N if free else 0.125 / N**0.5) for N in sizes]
-        if factor == 1:
-            plans += [
-                (f"N = {N}, a long run", N, _LONG_RUN, 0.125 / N)
-                for N in [sizes[0 if {"order", "orders"} & own.keys() else 1]]
-            ]
-        else:
-            plans = [
-                (f"{name}, {factor} times the step", N, 2, factor * eta)
-                for name, N, _, eta in plans[:1] + plans[1:][-1:]
-            ]
-        for name, N, steps, eta in plans:
+        judged = own | model if partial or _is_wide(own) else model
+        for name, N, steps, eta in _plans(own, settings, factor):
             case = {"model": own, "dimension": N, "steps": steps, "step_size": eta, "seed": N, "start": "uniform"}
-            arrays = _arrays_of(samples(case | settings | {"update": {"batch": batch}}))
-            yield (
-                shape + name,
-                case | {"model": own | model if partial or _is_wide(own) else model} | settings,
-                arrays,
-            )
+            drawn = samples(case | settings | {"update": {"batch": settings["update"].get("batch", 1)}})
+            yield shape + name, case | {"model": judged} | settings, _arrays_of(drawn)
 
 
 def _catalogue_trials(model: Fields, settings: Fields, partial: bool) -> Iterator[Trial]:
-    for entry in catalogue():
-        if (
-            not _is_wide(model)
-            and _applies(entry, model)
-            and entry.case["steps"] >= settings["update"].get("batch", 1)
-        ):
+    for entry in [] if _is_wide(model) else catalogue():
+        if _applies(entry, model) and entry.case["steps"] >= settings["update"].get("batch", 1):
             judged = entry.case["model"] | model if partial else model
             yield entry.name, entry.case | {"model": judged} | settings, _arrays_of(entry)
 
