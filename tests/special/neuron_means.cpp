@@ -19,6 +19,7 @@ Matrix<double> in_the_plane(double length, double angle) {
 TEST(NeuronMeans, OfReluIsTheArcCosineKernel) {
   const Activation relu{activations::Hinge{0, 1}};
   std::vector<Neuron> neurons;
+  neurons.reserve(30);
   for (int k = 0; k < 30; ++k) neurons.push_back({&relu, in_the_plane(0.25 * k, 0.1 * k), 0, k % 3 - 0.5});
   double square = 0;
   double mixed = 0;
