@@ -91,7 +91,7 @@ def measure(work):
     run_folder(work / "overlaps", JUDGED["sphere"][0], 4000)
     np.save(work / "m.npy", np.load(work / "overlaps" / "x.npy") @ np.load(work / "overlaps" / "theta.npy"))
     buffer = np.empty(16384)
-    copy = ["sh", "-c", 'cp "$1/x.npy" "$2"', "copy"]
+    copy = ["sh", "-c", 'cp -r "$1" "$2"', "copy"]
     jobs = {
         "numba": (lambda: peers.numba_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000),
         "numba/formula": (lambda: peers.numba_formula_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000),
