@@ -16,11 +16,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(cmake/dependencies.cmake)
 
-# Sources are compiled in groups, one for each directory, because most of the time goes into parsing headers.
-function(sgdref_sources target)
+# The sources of these directories are compiled as one unit, because most of the time goes into parsing headers. The
+# unit is named after the first.
+function(sgdref_unit target)
+  string(MAKE_C_IDENTIFIER "${ARGV1}" group)
   foreach(directory IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS "${directory}/*.cpp")
-    string(MAKE_C_IDENTIFIER "${directory}" group)
     target_sources(${target} PRIVATE ${sources})
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
   endforeach()

@@ -1,20 +1,25 @@
 add_library(sgdref STATIC)
 add_library(sgdref::sgdref ALIAS sgdref)
-set(layers base scalar linalg special random model sgd theory io verify diagnosis study commands)
-list(TRANSFORM layers PREPEND sgdref/)
-sgdref_sources(sgdref ${layers})
-# These layers spend their time in the others, and optimising them fully would take minutes. They still vectorise,
-# since the linker may keep their copy of a shared loop. CMake names the units.
+# Each layer uses only those before it. Neighbours that are named together share one unit of compilation.
+foreach(unit base scalar linalg special random model case+optimiser+run theory io judge diagnosis+verify
+             experiments+report commands)
+  string(REPLACE "+" ";" layers ${unit})
+  list(TRANSFORM layers PREPEND sgdref/)
+  sgdref_unit(sgdref ${layers})
+endforeach()
+# These units spend their time in the others, and optimising them fully would take minutes. They still vectorise,
+# since the linker may keep their copy of a shared loop. CMake names their files.
 set(light $<$<CONFIG:Release>:-O1$<SEMICOLON>-ftree-vectorize$<SEMICOLON>-fstrict-aliasing>
           $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # which at -O1 errs about Boost's small_vector
-foreach(layer diagnosis study commands)
-  set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sgdref.dir/Unity/unity_sgdref_${layer}_cxx.cxx"
+foreach(unit diagnosis experiments commands)
+  set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sgdref.dir/Unity/unity_sgdref_${unit}_cxx.cxx"
                               PROPERTIES COMPILE_OPTIONS "${light}")
 endforeach()
 set_source_files_properties(sgdref/diagnosis/wrong_stages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # These hold the loops of sweeps, so they join a unit that is optimised fully.
-set_source_files_properties(sgdref/study/hitting.cpp sgdref/study/overlap_paths.cpp PROPERTIES UNITY_GROUP sgdref_theory)
+set_source_files_properties(sgdref/experiments/hitting.cpp sgdref/experiments/overlap_paths.cpp
+                            PROPERTIES UNITY_GROUP sgdref_theory)
 # Highway includes this file once for each instruction set.
 set_source_files_properties(sgdref/random/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(sgdref PUBLIC
@@ -41,7 +46,7 @@ endfunction()
 
 add_executable(sgdref-cli)
 sgdref_link_first(sgdref-cli)
-sgdref_sources(sgdref-cli cli)
+sgdref_unit(sgdref-cli cli)
 set_target_properties(sgdref-cli PROPERTIES OUTPUT_NAME sgdref EXPORT_NAME cli)
 target_compile_definitions(sgdref-cli PRIVATE SGDREF_VERSION="${PROJECT_VERSION}")
 # The front holds no arithmetic, and CLI11 takes long to optimise.

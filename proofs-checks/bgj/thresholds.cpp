@@ -4,7 +4,7 @@
 //
 // False alarms: about 10⁻³ for each slope, which is allowed 3.3 bootstrap standard errors.
 #include "kit/claim.hpp"
-#include "sgdref/study/statistics.hpp"
+#include "sgdref/experiments/statistics.hpp"
 
 namespace sgdref::proofs::thresholds {
 

@@ -10,7 +10,7 @@
 // log N/(4λ_r² η√N). False alarms: 10⁻⁶ for each comparison.
 #include "bgp/race.hpp"
 #include "kit/claim.hpp"
-#include "sgdref/study/statistics.hpp"
+#include "sgdref/experiments/statistics.hpp"
 
 namespace sgdref::proofs::matrix_samples {
 

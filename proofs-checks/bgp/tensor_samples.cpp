@@ -9,7 +9,7 @@
 // False alarms: 10⁻⁶ for each count, and about 10⁻³ for each slope, which is allowed 3.3 bootstrap standard errors.
 #include "bgp/race.hpp"
 #include "kit/claim.hpp"
-#include "sgdref/study/statistics.hpp"
+#include "sgdref/experiments/statistics.hpp"
 
 namespace sgdref::proofs::tensor_samples {
 

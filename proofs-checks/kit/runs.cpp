@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "sgdref/commands/commands.hpp"
+#include "sgdref/experiments/hitting.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/study/hitting.hpp"
 #include "sgdref/theory/chain.hpp"
 
 namespace sgdref::proofs {

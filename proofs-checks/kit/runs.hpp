@@ -4,7 +4,7 @@
 #include <map>
 
 #include "kit/statistics.hpp"
-#include "sgdref/sgd/run.hpp"
+#include "sgdref/run/run.hpp"
 
 namespace sgdref::proofs {
 

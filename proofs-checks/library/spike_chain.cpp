@@ -3,7 +3,7 @@
 // and ‖M‖. False alarms: 10⁻⁶ for each of them.
 #include "kit/claim.hpp"
 #include "sgdref/model/tensor_noise.hpp"
-#include "sgdref/sgd/program.hpp"
+#include "sgdref/run/training.hpp"
 
 namespace sgdref::proofs::spike_chain {
 

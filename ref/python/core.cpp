@@ -13,9 +13,9 @@
 #include "sgdref/base/limits.hpp"
 #include "sgdref/commands/study.hpp"
 #include "sgdref/commands/sweep.hpp"
+#include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/study/overlap_paths.hpp"
-#include "sgdref/study/verdict_page.hpp"
+#include "sgdref/report/verdict_page.hpp"
 
 namespace nb = nanobind;
 

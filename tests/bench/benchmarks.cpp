@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/sgd/run.hpp"
+#include "sgdref/run/run.hpp"
 #include "sgdref/theory/chain.hpp"
 
 namespace {

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/verify/decide.hpp"
+#include "sgdref/judge/decide.hpp"
 #include "soak_arithmetic.hpp"
 
 namespace soak {

@@ -3,8 +3,8 @@
 
 #include "sgdref/model/builtin.hpp"
 #include "sgdref/model/erase.hpp"
+#include "sgdref/run/run.hpp"
 #include "sgdref/scalar/autodiff.hpp"
-#include "sgdref/sgd/run.hpp"
 #include "sgdref/theory/spikes.hpp"
 #include "support/cases.hpp"
 #include "support/statistics.hpp"

@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import soak_additions
+import soak_network_cases
 from cli import sgdref, verify, write_case
 from numpy_sgd import SGD, polar_by_eigh, polar_by_svd
 from soak_cases import add_options, random_case
@@ -104,7 +104,7 @@ def trial(seed, scratch, additions):
     """Yields (outcome, worst ratio, details) for each judgement of one run."""
     rng = random.Random(seed)
     case, dtype = (
-        (soak_additions.random_case if additions else random_case)(rng),
+        (soak_network_cases.random_case if additions else random_case)(rng),
         rng.choice(["float32", "float64"]),
     )
     style = {key: rng.choice(values) for key, values in STYLES.items()}
@@ -118,7 +118,7 @@ def trial(seed, scratch, additions):
         yield "excluded: the exact path breaks down" if known else "error", 0, f"{details}: {done.stderr}"
         return
     if additions:
-        soak_additions.add_rows(rng, case, folder)
+        soak_network_cases.add_rows(rng, case, folder)
     try:
         with np.errstate(over="raise", invalid="ignore", divide="ignore"):
             full = Styled(folder, dtype, style).log()

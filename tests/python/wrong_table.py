@@ -10,9 +10,9 @@ import sgdref
 from cli import CASES, GOLDEN, verify_array
 from numpy_sgd import SGD
 from wrong import MISTAKES
-from wrong_afresh import PROGRAMS
-from wrong_afresh_ids import IDS
-from wrong_unseen import UNSEEN
+from wrong_programs_blind import PROGRAMS
+from wrong_programs_blind_ids import IDS
+from wrong_programs_further import UNSEEN
 
 Outcome = namedtuple("Outcome", "failed_by ids changes_bits")
 
@@ -83,7 +83,7 @@ def main():
         print(f"| {program.name} | {ids} |")
 
     print("\n| list | precision | programs | that change a bit | failed | named |\n" + "|---" * 6 + "|")
-    for name, mistakes in ("`wrong.py`", MISTAKES), ("`wrong_unseen.py`", UNSEEN):
+    for name, mistakes in ("`wrong.py`", MISTAKES), ("`wrong_programs_further.py`", UNSEEN):
         for precision, dtype in ("double", "float64"), ("float", "float32"):
             changed = sum(judge(mistake, dtype).changes_bits for mistake in mistakes)
             failed = sum(bool(judge(mistake, dtype).failed_by) for mistake in mistakes)
@@ -92,7 +92,7 @@ def main():
             print(f"| {name} | {precision} | {len(mistakes)} | {changed} | {failed} | {share} |")
     failed = sum(judge_afresh(program).verdict == "fail" for program in PROGRAMS)
     named = sum(map(is_named_afresh, PROGRAMS))
-    print(f"| `wrong_afresh.py` | double | {len(PROGRAMS)} | | {failed} | {named} ({named / failed:.0%}) |")
+    print(f"| `wrong_programs_blind.py` | double | {len(PROGRAMS)} | | {failed} | {named} ({named / failed:.0%}) |")
 
 
 if __name__ == "__main__":

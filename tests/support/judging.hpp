@@ -1,10 +1,10 @@
 // From states in memory to a verdict.
 #pragma once
 
-#include "sgdref/diagnosis/explain.hpp"
-#include "sgdref/diagnosis/report.hpp"
-#include "sgdref/sgd/run.hpp"
-#include "sgdref/verify/decide.hpp"
+#include "sgdref/judge/decide.hpp"
+#include "sgdref/run/run.hpp"
+#include "sgdref/verify/verdict_text.hpp"
+#include "sgdref/verify/verify.hpp"
 
 namespace sgdref::test {
 

@@ -7,7 +7,7 @@
 #include "sgdref/base/parallel.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/process.hpp"
-#include "sgdref/study/report.hpp"
+#include "sgdref/report/page.hpp"
 
 namespace sgdref {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sgdref/diagnosis/explain.hpp"
-#include "sgdref/diagnosis/report.hpp"
 #include "sgdref/io/folder_writer.hpp"
+#include "sgdref/verify/verdict_text.hpp"
+#include "sgdref/verify/verify.hpp"
 
 namespace sgdref {
 

@@ -3,10 +3,10 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/commands/commands.hpp"
+#include "sgdref/experiments/hitting.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/study/hitting.hpp"
-#include "sgdref/study/overlap_plot.hpp"
-#include "sgdref/study/report.hpp"
+#include "sgdref/report/overlap_plot.hpp"
+#include "sgdref/report/page.hpp"
 #include "sgdref/theory/spikes.hpp"
 
 namespace sgdref {

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "sgdref/base/error.hpp"
-#include "sgdref/study/study_answer.hpp"
-#include "sgdref/study/study_page.hpp"
-#include "sgdref/study/study_records.hpp"
+#include "sgdref/report/study_answer.hpp"
+#include "sgdref/report/study_page.hpp"
+#include "sgdref/report/study_records.hpp"
 
 namespace sgdref {
 

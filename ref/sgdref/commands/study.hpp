@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sgdref/commands/commands.hpp"
-#include "sgdref/study/precision_study.hpp"
+#include "sgdref/experiments/precision_study.hpp"
 
 namespace sgdref {
 

@@ -2,8 +2,8 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/parallel.hpp"
-#include "sgdref/study/sweep_page.hpp"
-#include "sgdref/study/sweep_store.hpp"
+#include "sgdref/experiments/sweep_store.hpp"
+#include "sgdref/report/sweep_page.hpp"
 
 namespace sgdref {
 namespace {

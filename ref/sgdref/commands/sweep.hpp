@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sgdref/commands/commands.hpp"
-#include "sgdref/study/sweep_plan.hpp"
+#include "sgdref/experiments/sweep_plan.hpp"
 
 namespace sgdref {
 

@@ -1,12 +1,12 @@
 // `verify`, of one run or of several.
 #include "sgdref/commands/commands.hpp"
-#include "sgdref/diagnosis/remedy.hpp"
+#include "sgdref/diagnosis/explanation_wording.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/run_axes.hpp"
-#include "sgdref/study/law.hpp"
-#include "sgdref/verify/companions.hpp"
-#include "sgdref/verify/decide.hpp"
-#include "sgdref/verify/saved_inputs.hpp"
+#include "sgdref/judge/companions.hpp"
+#include "sgdref/judge/decide.hpp"
+#include "sgdref/judge/saved_inputs.hpp"
+#include "sgdref/verify/law.hpp"
 
 namespace sgdref {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "sgdref/diagnosis/free_lengths.hpp"
-#include "sgdref/diagnosis/observed.hpp"
+#include "sgdref/diagnosis/observations.hpp"
 #include "sgdref/diagnosis/precision_blame.hpp"
 
 namespace sgdref {

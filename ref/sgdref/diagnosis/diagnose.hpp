@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sgdref/diagnosis/search.hpp"
-#include "sgdref/verify/decide.hpp"
+#include "sgdref/judge/decide.hpp"
 
 namespace sgdref {
 

@@ -2,7 +2,7 @@
 // passed run is asked whether it would have caught each.
 #pragma once
 
-#include "sgdref/verify/verdict.hpp"
+#include "sgdref/judge/verdict.hpp"
 
 namespace sgdref {
 

@@ -1,7 +1,7 @@
 #include "sgdref/diagnosis/free_lengths.hpp"
 
 #include "sgdref/diagnosis/edit.hpp"
-#include "sgdref/diagnosis/measure.hpp"
+#include "sgdref/diagnosis/move_differences.hpp"
 #include "sgdref/diagnosis/wrong_stages.hpp"
 
 namespace sgdref {

@@ -1,8 +1,8 @@
 // The last resort: programs that are ours but for a length, which may be anything at each step.
 #pragma once
 
-#include "sgdref/verify/transitions.hpp"
-#include "sgdref/verify/verdict.hpp"
+#include "sgdref/judge/transitions.hpp"
+#include "sgdref/judge/verdict.hpp"
 
 namespace sgdref {
 

@@ -1,7 +1,7 @@
 #include "sgdref/diagnosis/precision_blame.hpp"
 
 #include "sgdref/diagnosis/least_squares.hpp"
-#include "sgdref/diagnosis/trend.hpp"
+#include "sgdref/diagnosis/move_correlations.hpp"
 
 namespace sgdref {
 namespace {

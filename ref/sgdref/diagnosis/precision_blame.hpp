@@ -3,8 +3,8 @@
 #pragma once
 
 #include "sgdref/diagnosis/edit.hpp"
-#include "sgdref/diagnosis/measure.hpp"
-#include "sgdref/diagnosis/step_testbed.hpp"
+#include "sgdref/diagnosis/failed_steps.hpp"
+#include "sgdref/diagnosis/move_differences.hpp"
 
 namespace sgdref {
 

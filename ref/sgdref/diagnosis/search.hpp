@@ -6,7 +6,7 @@
 #pragma once
 
 #include "sgdref/diagnosis/edit.hpp"
-#include "sgdref/diagnosis/testbed.hpp"
+#include "sgdref/diagnosis/failed_log.hpp"
 
 namespace sgdref {
 

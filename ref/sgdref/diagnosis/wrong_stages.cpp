@@ -63,7 +63,7 @@ void loosen_length(PointTest& test) {
 }
 
 // Before the stages that follow on the gradient's own.
-std::vector<Stage>::iterator after_the_gradient(Program& program) {
+std::vector<Stage>::iterator after_the_gradient(Training& program) {
   const auto ahead = program.find<stages::LookAhead>();
   return (ahead != program.stages.end() ? ahead : required<stages::MeanGradient>(program)) + 1;
 }
@@ -154,12 +154,12 @@ struct Moments {
 
 }  // namespace
 
-void change_gradient(Program& program, WrongGradient kind, double size) {
+void change_gradient(Training& program, WrongGradient kind, double size) {
   program.stages.insert(after_the_gradient(program),
                         Custom::from([=]<class S>(Step<S>& step) { wrong_gradient(kind, S(size), step); }));
 }
 
-void add_buffer(Program& program, double mu, Buffer buffer) {
+void add_buffer(Training& program, double mu, Buffer buffer) {
   // Gradients that are never cleared add up before the optimiser sees them, so its own buffer stays.
   const auto own = program.find<stages::Momentum>();
   const bool declared = own != program.stages.end();
@@ -173,7 +173,7 @@ void add_buffer(Program& program, double mu, Buffer buffer) {
                         stage);
 }
 
-void adapt_step(Program& program, const Adaptive& rule) {
+void adapt_step(Training& program, const Adaptive& rule) {
   const auto adapt = [rule]<class S>(Step<S>& step) {
     auto& kept = step.memory.template of<Moments<S>>();
     if (kept.M.size() == 0) kept.M = kept.V = Matrix<S>(step.G.rows(), step.G.columns());
@@ -191,11 +191,11 @@ void adapt_step(Program& program, const Adaptive& rule) {
   program.stages.insert(required<stages::Scale>(program), Custom::from(adapt, true));
 }
 
-void skip_projection(Program& program) {
+void skip_projection(Training& program) {
   std::get<stages::Project>(*required<stages::Project>(program)).kind = Gradient::euclidean;
 }
 
-void project_wrongly(Program& program, WrongProjection kind, double share) {
+void project_wrongly(Training& program, WrongProjection kind, double share) {
   *required<stages::Project>(program) = Custom::from([=, space = program.c.space()]<class S>(Step<S>& step) {
     const auto project = [&](Matrix<S>& G, const Matrix<S>& X) {
       wrong_projection(kind, S(share), space.is<Stiefel>(), X, G);
@@ -204,7 +204,7 @@ void project_wrongly(Program& program, WrongProjection kind, double share) {
   });
 }
 
-void retract_wrongly(Program& program, WrongRetraction kind, double epsilon) {
+void retract_wrongly(Training& program, WrongRetraction kind, double epsilon) {
   Stage& stage = *required<stages::Retract>(program);
   const Space space = program.c.space();
   if (kind == WrongRetraction::epsilon_under_root && space.is<Stiefel>()) {
@@ -231,7 +231,7 @@ void retract_wrongly(Program& program, WrongRetraction kind, double epsilon) {
   }
 }
 
-void leave_signs_free(Program& program) {
+void leave_signs_free(Training& program) {
   auto& retract = std::get<stages::Retract>(*required<stages::Retract>(program));
   retract.kind = program.c.update.retraction = Retraction::qr_any_sign;
   program.stages.emplace_back(Custom::from([space = retract.space]<class S>(Step<S>& step) {
@@ -240,14 +240,14 @@ void leave_signs_free(Program& program) {
   }));
 }
 
-void shrink_state(Program& program, double epsilon) {
+void shrink_state(Training& program, double epsilon) {
   program.stages.emplace_back(Custom::from([=]<class S>(Step<S>& step) {
     divide_entries(step.x, S(S(1.0) + S(epsilon)));
     loosen_length(step.test);
   }));
 }
 
-void scale_move(Program& program, const MoveFactor& factor, const std::function<double()>& slack) {
+void scale_move(Training& program, const MoveFactor& factor, const std::function<double()>& slack) {
   program.stages.insert(required<stages::Scale>(program) + 1, Custom::from([=]<class S>(Step<S>& step) {
                           const Matrix<double> x = approx(step.x);
                           const Matrix<double> U = approx(step.U);
@@ -258,7 +258,7 @@ void scale_move(Program& program, const MoveFactor& factor, const std::function<
                         }));
 }
 
-void drop_coordinates(Program& program, const Dropped& dropped) {
+void drop_coordinates(Training& program, const Dropped& dropped) {
   const std::size_t N = program.c.dimension;
   const Tail tail{N - dropped.count, dropped.count};
   if (dropped.from_gradient) hide_tail_from(*required<stages::MeanGradient>(program), tail);
@@ -280,7 +280,7 @@ void drop_coordinates(Program& program, const Dropped& dropped) {
   });
 }
 
-void contract_one_slot(Program& program, int slot, bool times_p) {
+void contract_one_slot(Training& program, int slot, bool times_p) {
   Model& model = program.c.model;
   const auto gradient = [=, tensors = model.tensors, manifold = model.manifold]<class S>(
                             const Matrix<S>& X, const SampleOf<S>& sample, Matrix<S>& G) {

@@ -8,7 +8,7 @@
 #include "sgdref/io/files.hpp"
 #include "sgdref/linalg/factor.hpp"
 #include "sgdref/model/registry.hpp"
-#include "sgdref/sgd/program.hpp"
+#include "sgdref/run/training.hpp"
 
 namespace sgdref {
 namespace {

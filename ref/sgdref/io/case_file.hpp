@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/case/case.hpp"
 
 namespace sgdref {
 

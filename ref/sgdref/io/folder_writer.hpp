@@ -5,7 +5,7 @@
 
 #include "sgdref/io/npy.hpp"
 #include "sgdref/io/result_folder.hpp"
-#include "sgdref/sgd/exact.hpp"
+#include "sgdref/run/exact.hpp"
 
 namespace sgdref {
 

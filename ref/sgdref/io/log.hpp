@@ -3,7 +3,7 @@
 
 #include "sgdref/io/saved.hpp"
 #include "sgdref/io/steps.hpp"
-#include "sgdref/sgd/state.hpp"
+#include "sgdref/run/state.hpp"
 
 namespace sgdref {
 

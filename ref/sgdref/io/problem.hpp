@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "sgdref/case/inputs.hpp"
 #include "sgdref/io/array.hpp"
 #include "sgdref/io/files.hpp"
-#include "sgdref/sgd/inputs.hpp"
 
 namespace sgdref {
 

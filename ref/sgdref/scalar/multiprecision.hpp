@@ -12,7 +12,7 @@
 namespace sgdref {
 
 // A formula keeps the results of its operations, and an expression template would refer to dead temporaries.
-// run_in (sgd/run_in.hpp) takes a type that has them, and computes in this one.
+// run_in (run/run_in.hpp) takes a type that has them, and computes in this one.
 template <class Backend>
 using PlainNumber = boost::multiprecision::number<Backend, boost::multiprecision::et_off>;
 

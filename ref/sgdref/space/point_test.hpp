@@ -1,5 +1,5 @@
 // How a state that a program has computed is to be compared with the exact one. The map that ends a step declares
-// it, since rounding errors take their shape from that map. verify/point_tests.hpp carries the tests out.
+// it, since rounding errors take their shape from that map. judge/point_tests.hpp carries the tests out.
 #pragma once
 
 #include <cstddef>

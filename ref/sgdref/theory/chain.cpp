@@ -4,7 +4,7 @@
 
 #include "sgdref/model/tensor_noise.hpp"
 #include "sgdref/random/chi_squared.hpp"
-#include "sgdref/sgd/program.hpp"
+#include "sgdref/run/training.hpp"
 
 namespace sgdref {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/case/case.hpp"
 
 namespace sgdref {
 

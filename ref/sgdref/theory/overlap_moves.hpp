@@ -1,7 +1,7 @@
 // The law of one step of the overlap chain on the sphere, as a quadrature rule.
 #pragma once
 
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/case/case.hpp"
 #include "sgdref/theory/gradient_cloud.hpp"
 #include "sgdref/theory/mean_slope.hpp"
 

@@ -2,7 +2,7 @@
 // disagree, and there runs are short.
 #pragma once
 
-#include "sgdref/sgd/case.hpp"
+#include "sgdref/case/case.hpp"
 
 namespace sgdref {
 

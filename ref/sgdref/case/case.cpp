@@ -1,0 +1,39 @@
+#include "sgdref/case/case.hpp"
+
+#include "sgdref/base/error.hpp"
+#include "sgdref/base/limits.hpp"
+
+namespace sgdref {
+
+double Case::sample_entries() const {
+  double entries = 0;
+  for (const int p : model.orders())
+    entries += shortcut ? N() * static_cast<double>(model.rank) : math::power(N(), p);
+  return entries;
+}
+
+namespace {
+
+double working_bytes(const Case& c, double scalar_bytes) {
+  return (c.sample_entries() + 6 * c.N() * static_cast<double>(c.model.rank)) * scalar_bytes;
+}
+
+}  // namespace
+
+bool has_room(const Case& c, double scalar_bytes) {
+  return c.sample_entries() <= limits::sample_entries && working_bytes(c, scalar_bytes) <= limits::working_bytes;
+}
+
+void require_room(const Case& c, double scalar_bytes) {
+  if (has_room(c, scalar_bytes)) return;
+  const double entries = c.sample_entries();
+  const double bytes = working_bytes(c, scalar_bytes);
+  const bool dense = c.model.tensor_theory && !c.shortcut && c.model.gaussian();
+  refuse(
+      "{}: dimension: at N = {} a sample has {:.4g} entries, and a step would need {:.4g} GiB; the limits are "
+      "{:.4g} entries and {} GiB{}",
+      c.name, c.dimension, entries, bytes * 0x1p-30, limits::sample_entries, limits::working_bytes * 0x1p-30,
+      dense ? ". `run --shortcut` and `sweep` simulate the same law without the tensor" : "");
+}
+
+}  // namespace sgdref

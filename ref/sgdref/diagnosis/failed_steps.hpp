@@ -1,0 +1,52 @@
+// The testbed of a log that the rule has failed.
+#pragma once
+
+#include <map>
+
+#include "sgdref/diagnosis/failed_log.hpp"
+#include "sgdref/diagnosis/simulation.hpp"
+#include "sgdref/judge/stepwise.hpp"
+
+namespace sgdref {
+
+class StepTestbed final : public Testbed {
+ public:
+  // `right` has failed at that transition, and `base` is `right` in the radius and the precision that the log has.
+  StepTestbed(const Claim& right, const Claim& base, Transitions& transitions, std::uint64_t first_bad,
+              Progress progress);
+
+  std::function<bool(const Claim&)> starts_right;  // if it is set, a claim must pass this too
+
+  Matrix<double> residual(const Claim& claim) override;
+  [[nodiscard]] double misdirection(const Matrix<double>& residual) const override;
+  bool passes(const Claim& claim) override;
+  bool widen(const Claim& claim) override;
+
+  // As `passes`, but the claim may do so by its wider bounds alone.
+  bool within_bounds(const Claim& claim);
+  // The step at which a claim that passed overflows, if one did. The log is not judged from there on.
+  [[nodiscard]] std::optional<std::uint64_t> overflow() const { return overflow_; }
+
+ private:
+  // A step, by some of its entries.
+  struct Sketch {
+    Matrix<double> x, y;
+    double weight = 1;
+  };
+
+  bool flips_a_column();
+  void take_in(std::uint64_t index);
+  [[nodiscard]] Matrix<double> sketch(const Matrix<double>& X) const;
+
+  const Claim* right_;
+  const Claim* base_;
+  Transitions* transitions_;
+  std::uint64_t first_bad_;
+  Progress progress_;
+  std::vector<std::size_t> rows_;  // of a sketch
+  std::map<std::uint64_t, Sketch> probes_;
+  std::vector<std::uint64_t> counterexamples_;
+  std::optional<std::uint64_t> overflow_;
+};
+
+}  // namespace sgdref

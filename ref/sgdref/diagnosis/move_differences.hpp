@@ -1,0 +1,64 @@
+// How the steps of a log differ from a claim's, in numbers that assume no mistake.
+#pragma once
+
+#include "sgdref/diagnosis/simulation.hpp"
+
+namespace sgdref {
+
+// The move from x to y, apart from y's length and basis: y − x without a constraint, and else Y(XᵀY)⁻¹XᵀX − X, for
+// each column on a sphere. After a tangent step U and any normalisation, that is U itself on the sphere.
+Matrix<double> move_of(const Case& c, const Matrix<double>& x, const Matrix<double>& y);
+
+// The relative rounding of a state, and of what the model computes.
+std::pair<double, double> roundoffs(const Claim& claim);
+
+// One column's move in one step, or one free row's. "Ours" is the claim's, from the log's own state.
+struct Move {
+  std::uint64_t t = 0;
+  std::size_t part = 0;  // the column; free row k is part r + k
+  double ours = 0;       // the length of our move
+  double theirs = 0;
+  double ratio = NAN;   // of their move to ours, along ours
+  double across = 0;    // the length of the rest of their move
+  double length = 1;    // of their new column, over ours
+  double rounding = 0;  // an error of a length or a move that rounding may well leave
+  // For one sample of a ridge model, where a move is −ηg·a. NaN otherwise.
+  double s = NAN;
+  double residual = NAN;  // the prediction less the label
+  double our_g = NAN;
+  double their_g = NAN;
+  double gradient_norm = NAN;
+
+  [[nodiscard]] double along() const { return std::isfinite(ratio) ? std::abs(ratio - 1) * ours : theirs; }
+};
+
+// What is left of their whole move beside ours, set against a third direction.
+struct Beside {
+  std::vector<double> share;   // that it accounts for, at each step
+  std::vector<double> weight;  // with which it enters
+};
+
+struct Measurements {
+  std::uint64_t steps = 0;  // that were measured
+  std::vector<Move> moves;
+  Beside previous;      // their move of the step before
+  Beside state;         // x itself
+  double gap = 0;       // the largest ‖y − our y‖
+  double span_gap = 0;  // the largest difference of the moves
+  Matrix<double>
+      first_error;  // y − our y at the first bad step, less what a step's length and a state's account for
+};
+
+// Up to a thousand steps, as many as take a tenth of a second, and the first bad one.
+Measurements measure(const Claim& claim, Transitions& transitions, std::uint64_t first_bad);
+
+// The moves of one step, given our next state and our U.
+std::vector<Move> compare_moves(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
+                                const Matrix<double>& U);
+
+// For one sample of a ridge model: the row of the sample along which each of the log's first steps points, in their
+// order. Nothing for a step that points along none, and `still` for one that does not move.
+inline constexpr std::uint64_t still = -1;
+std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, Transitions& transitions);
+
+}  // namespace sgdref

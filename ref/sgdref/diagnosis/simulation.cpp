@@ -1,0 +1,70 @@
+#include "sgdref/diagnosis/simulation.hpp"
+
+namespace sgdref {
+
+Simulation::Simulation(const Claim& claim, bool own_rounding)
+    : Simulation(claim, own_rounding                          ? claim.precision
+                        : claim.precision.storage.digits > 53 ? binary128
+                                                              : binary64) {}
+
+Simulation::Simulation(const Claim& claim, const Precision& precision)
+    : path_(Path::in(precision, claim, 0)), to_unit_(claim.to_unit<Quad>()), wide_(precision.storage.digits > 53) {}
+
+std::optional<State> Simulation::step(std::uint64_t t, const State& x) {
+  const auto scaled = [this](const State& state, Quad factor) {
+    return wide_ ? state_of(factor * state.as<Quad>()) : State{static_cast<double>(factor) * state.x, {}};
+  };
+  path_->move_to(to_unit_ == 1 ? x : scaled(x, to_unit_));
+  try {
+    path_->step(t);
+  } catch (const Breakdown&) {
+    return {};
+  }
+  return to_unit_ == 1 ? path_->state() : scaled(path_->state(), 1 / to_unit_);
+}
+
+std::optional<State> Probe::simulate(const Claim& claim, bool own_rounding) const {
+  Simulation simulation(claim, own_rounding);
+  for (std::uint64_t earlier = 0; earlier < index && claim.remembers(); ++earlier) {
+    const Transition& step = transitions->read(earlier);
+    simulation.step(step.t, step.x);
+  }
+  const Transition& step = read();
+  return simulation.step(step.t, step.x);
+}
+
+bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first) {
+  Simulation ours(one, binary64);
+  Simulation theirs(other, binary64);
+  const auto count = static_cast<std::uint64_t>(std::clamp(1e6 / step_cost(one.c), 2.0, 24.0));
+  for (std::uint64_t t = first; t < first + count && t <= one.c.steps; ++t) {
+    const std::optional<State> y = ours.step(t, x);
+    const std::optional<State> z = theirs.step(t, x);
+    if (!y || !z) return !y && !z;
+    // Two formulas for one gradient round differently, by far less than this.
+    const double move = norm(ours.update());
+    if (!(norm(ours.update() - theirs.update()) <= 1e-11 * move &&
+          distance_between(*y, *z) <= 1e-11 * move + 1e-14 * norm(y->x)))
+      return false;
+    x = *y;
+  }
+  return true;
+}
+
+double step_cost(const Case& c) {
+  const auto r = static_cast<double>(c.model.rank);
+  const double factorising = c.space().is<Stiefel>() ? 10 * r : 0;
+  return 1500 + (8 + factorising) * r * c.N() +
+         static_cast<double>(c.update.batch) * (300 * r + (3 + r) * c.sample_entries());
+}
+
+State stored_in(const Format& format, const State& state) {
+  if (format.digits > 53) return state;
+  if (format == binary64) return {state.x, {}};
+  const Rounder round(format, 0);
+  State stored{state.x, {}};
+  for (std::size_t i = 0; i < stored.x.size(); ++i) stored.x[i] = round(DoubleDouble(stored.x[i]));
+  return stored;
+}
+
+}  // namespace sgdref

@@ -1,0 +1,53 @@
+// One step of a candidate, on which other claims can be tried.
+#pragma once
+
+#include "sgdref/judge/transitions.hpp"
+#include "sgdref/run/run.hpp"
+
+namespace sgdref {
+
+// What a claim's program makes of given states. Unless its own rounding is wanted, it computes in double, or in
+// quad for a claim of quad.
+class Simulation {
+ public:
+  Simulation(const Claim& claim, bool own_rounding);
+  // In the given precision, whatever the claim's.
+  Simulation(const Claim& claim, const Precision& precision);
+
+  // The U of the last step, on the unit sphere's scale.
+  [[nodiscard]] Matrix<double> update() const { return path_->update(); }
+  // Nothing, if the step breaks down.
+  std::optional<State> step(std::uint64_t t, const State& x);
+
+ private:
+  std::unique_ptr<Path> path_;
+  Quad to_unit_;
+  bool wide_;
+};
+
+// It is read when needed, since a state can be large.
+struct Probe {
+  Transitions* transitions = nullptr;
+  std::uint64_t index = 0;
+
+  // The result lasts until another probe is used.
+  [[nodiscard]] const Transition& read() const { return transitions->read(index); }
+  [[nodiscard]] Finding check(const Claim& claim) const { return check_at(claim, *transitions, index); }
+  // With another state in place of the candidate's next one.
+  [[nodiscard]] Finding check(const Claim& claim, const State& y) const {
+    return check_at(claim, *transitions, index, &y);
+  }
+  // The next state by that claim, before it is stored.
+  [[nodiscard]] std::optional<State> simulate(const Claim& claim, bool own_rounding = false) const;
+};
+
+// Whether two programs take the same first steps from x, as far as double can tell.
+bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first = 1);
+
+// Roughly the nanoseconds that one step of a simulation takes.
+double step_cost(const Case& c);
+
+// The state as a program that stores in this format would hold it.
+State stored_in(const Format& format, const State& state);
+
+}  // namespace sgdref

@@ -1,0 +1,25 @@
+// The overlaps of many runs along the way, and the bands of their quantiles.
+#pragma once
+
+#include "sgdref/experiments/hitting.hpp"
+
+namespace sgdref {
+
+struct PathsRequest {
+  std::uint64_t runs = 100;    // from the case's seed on
+  std::uint64_t points = 200;  // evenly spaced, after the start
+  std::vector<double> quantiles{0.1, 0.5, 0.9};
+  bool full = false;  // never use a chain
+  std::size_t threads = 0;
+};
+
+struct OverlapPaths {
+  bool by_chain = false;
+  std::vector<std::uint64_t> steps;
+  Matrix<double> gauges;  // column k has every run at steps[k]; NaN once a run has broken down
+  Matrix<double> bands;   // column q has that quantile at every step
+};
+
+OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Progress& progress = {});
+
+}  // namespace sgdref

@@ -1,0 +1,76 @@
+#include "sgdref/report/verdict_page.hpp"
+
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "sgdref/diagnosis/explanation_wording.hpp"
+#include "sgdref/io/own_files.hpp"
+#include "sgdref/report/page.hpp"
+#include "sgdref/verify/verdict_text.hpp"
+
+namespace sgdref {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Series, label, style, colour, x, y)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plot, title, x_label, y_label, log_x, log_y, series)
+
+namespace {
+
+constexpr std::string_view page_title = "The verdict of sgdref";
+
+bool is_verdict_page(const fs::path& file) { return is_own_page(file, page_title); }
+
+void add_explanations(const Json& verdict, Report& page) {
+  if (verdict["verdict"] != "fail") return;
+  page.heading("What would explain it");
+  if (verdict["diagnosis"].empty())
+    page.paragraph("No known mistake or convention was found under which the whole log passes.");
+  for (const Json& entry : verdict["diagnosis"])
+    page.paragraph(fmt::format("[{}] {}", entry["id"].get<std::string>(), entry["message"].get<std::string>()));
+  if (!verdict["passes_with"].is_null()) {
+    page.paragraph("With these words added to the command, the whole log passes:");
+    page.verbatim(shell_words(verdict["passes_with"]));
+  }
+  page.heading("What was observed");
+  for (const Json& sentence : verdict["observed"]) page.paragraph(sentence);
+}
+
+}  // namespace
+
+std::string page_content(const Verdict& verdict, const Case& c) {
+  Verdict head = verdict;
+  head.diagnosis.clear();
+  head.observed.clear();
+  head.ratios.clear();
+  std::vector<std::string> lines;
+  std::istringstream text(verdict_text(head));
+  for (std::string line; std::getline(text, line) && !line.starts_with("  no known");) lines.push_back(line);
+  Json json = verdict_json(verdict, c);
+  json.erase("ratios");
+  return json_text({{"head", lines}, {"verdict", json}, {"pictures", nlohmann::json(verdict.pictures).dump()}});
+}
+
+std::string verdict_page(const std::string& content) {
+  const Json json = Json::parse(content);
+  const std::vector<std::string> head = json["head"];
+  Report page(std::string(page_title), head.at(0));
+  for (std::string line : std::span(head).subspan(1)) {
+    line.erase(0, line.find_first_not_of(' '));
+    line[0] = static_cast<char>(std::toupper(line[0]));
+    page.paragraph(line + ".");
+  }
+  add_explanations(json["verdict"], page);
+  for (const Plot& plot : nlohmann::json::parse(json["pictures"].get<std::string>()).get<std::vector<Plot>>()) {
+    if (!plot.series.at(0).x.empty()) page.plot(plot);
+  }
+  return page.html();
+}
+
+void require_page_path(const fs::path& path) { require_replaceable(path, is_verdict_page); }
+
+void write_page(const fs::path& path, const std::string& content) {
+  replace_own(path, verdict_page(content), is_verdict_page);
+}
+
+}  // namespace sgdref

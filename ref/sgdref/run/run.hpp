@@ -1,0 +1,47 @@
+// The loop: a case, run in one precision.
+#pragma once
+
+#include "sgdref/base/progress.hpp"
+#include "sgdref/run/state.hpp"
+#include "sgdref/run/training.hpp"
+
+namespace sgdref {
+
+// Gets the start (t = 0) and each recorded state. Returning false ends the run.
+using Observer = std::function<bool(std::uint64_t t, const State& state)>;
+
+// A run in progress, whatever its scalar.
+class Path {
+ public:
+  // `rounding_seed` drives stochastic rounding. Formats that the CPU has run natively unless `emulate` is set.
+  static std::unique_ptr<Path> in(const Precision& precision, const Training& program, std::uint64_t rounding_seed,
+                                  bool emulate = false);
+  // In pairs of doubles: about 100 bits, and 80 in elementary functions, many times as fast as quad.
+  static std::unique_ptr<Path> in_double_double(const Training& program);
+  // In MPFR, at so many bits.
+  static std::unique_ptr<Path> in_bits(long bits, const Training& program);
+
+  Path() = default;
+  Path(const Path&) = delete;
+  Path& operator=(const Path&) = delete;
+  virtual ~Path() = default;
+
+  // Takes step t. A Breakdown says at which step, and why.
+  virtual void step(std::uint64_t t) = 0;
+  // Puts the run at another state, from which the next step is then taken.
+  virtual void move_to(const State& state) = 0;
+  [[nodiscard]] virtual State state() const = 0;
+  // The state rounded to double, which is cheaper.
+  [[nodiscard]] virtual Matrix<double> rounded() const = 0;
+  // The U of the last step.
+  [[nodiscard]] virtual Matrix<double> update() const = 0;
+};
+
+// Memory is O(size of a sample), however many steps there are.
+void run(const Case& c, const Inputs& inputs, const Precision& precision, const Observer& observe,
+         const Progress& progress = {});
+
+// M = Vᵀx, correctly rounded but for ties.
+Matrix<double> overlaps(const Matrix<double>& V, const State& state);
+
+}  // namespace sgdref

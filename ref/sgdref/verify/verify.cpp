@@ -1,0 +1,108 @@
+#include "sgdref/verify/verify.hpp"
+
+#include "sgdref/diagnosis/blind_spots.hpp"
+#include "sgdref/diagnosis/diagnose.hpp"
+#include "sgdref/diagnosis/envelope_diagnosis.hpp"
+#include "sgdref/diagnosis/explanation_wording.hpp"
+#include "sgdref/diagnosis/observations.hpp"
+#include "sgdref/diagnosis/simulation.hpp"
+#include "sgdref/judge/readings.hpp"
+
+namespace sgdref {
+namespace {
+
+// From here on there is one thread, so the many trial programs share one reader and its buffers.
+Claim sharing_reader(const Claim& claim) {
+  Claim shared = claim;
+  shared.inputs.sample = std::cref(claim.inputs.sample);
+  shared.inputs.step_size = std::cref(claim.inputs.step_size);
+  return shared;
+}
+
+void weigh_a_pass(Decision& decision, const VerifyOptions& options) {
+  const Claim right = sharing_reader(decision.claim);
+  Verdict& verdict = decision.verdict;
+  if (decision.envelope && !decision.envelope->rows.empty()) weigh_envelope(right, *decision.envelope, verdict);
+  if (decision.steps && !decision.steps->telling.empty()) weigh(right, *decision.steps, options.must_see, verdict);
+  if (!decision.start_known) verdict.admit("wrong-start");
+  if (options.must_see) require_sight(*options.must_see, verdict);
+}
+
+void explain_a_failure(const Problem& problem, const Log& log, Decision& decision, const VerifyOptions& options,
+                       const Progress& progress) {
+  const Claim right = sharing_reader(decision.claim);
+  Verdict& verdict = decision.verdict;
+  // A log that is only incomplete has its explanation already.
+  if (!verdict.diagnosis.empty()) return;
+  if (decision.steps && decision.steps->first_bad && right.bound == Bound::sharp && !decision.wrong_start) {
+    Claim proved = right;
+    proved.bound = Bound::worst_case;
+    verdict.within_worst_case = !check_at(proved, decision.steps->transitions, *decision.steps->first_bad).fails();
+  }
+  verdict.diagnosis_skipped = !options.diagnose;
+  if (verdict.diagnosis_skipped) return;
+  const std::vector<Explanation> explanations =
+      decision.steps ? diagnose(right, problem, decision, progress)
+                     : diagnose_envelope(right, decision.envelope.value(), verdict, progress);
+  const auto passes = [&](const Problem& other, const VerifyOptions& its_options) {
+    Decision again = decide(other, log, its_options, progress);
+    if (again.verdict.passed() && its_options.must_see) weigh_a_pass(again, its_options);
+    return again.verdict.passed();
+  };
+  decision.steps.reset();  // its buffers are large
+  word_explanations(explanations, problem, options, passes, verdict);
+  if (verdict.observed.empty()) verdict.observed.push_back("At " + verdict.reason + ".");
+}
+
+std::string what_was_read(const Case& c, const Log& log) {
+  const std::uint64_t rows = log.values.rows();
+  const bool states = log.holds == Log::Holds::states;
+  const std::size_t first = log.row_added ? 1 : 0;
+  std::string text = fmt::format("{} {}{}", rows,
+                                 !states    ? "overlap"
+                                 : log.next ? "pair"
+                                            : "state",
+                                 rows == 1 ? "" : "s");
+  if (log.next) text += " of states";
+  if (states || c.model.has_columns)
+    text += c.model.has_columns
+                ? fmt::format(" of {}×{}", states ? c.dimension : c.model.teacher_rank, c.model.rank)
+                : fmt::format(" of length {}", c.dimension);
+  for (std::size_t k = 0; k < log.free_rows.size(); ++k)
+    text += (k == 0 ? " with " : " and ") + c.model.free_rows[k].name;
+  text += fmt::format(", from step {} to step {}", log.step_of(first), log.step_of(log.rows() - 1));
+  return log.layout.empty() ? text : text + ", with " + log.layout;
+}
+
+}  // namespace
+
+Verdict verify(const Problem& problem, const Log& log, const VerifyOptions& options, const Progress& progress) {
+  return verify_among(problem, {log}, options, progress);
+}
+
+Verdict verify_among(const Problem& problem, const std::vector<Log>& readings, const VerifyOptions& options,
+                     const Progress& progress, bool explain) {
+  if (options.must_see && !(*options.must_see > 0)) refuse("--must-see: must be positive");
+  auto [log, decision] = decide_among(problem, readings, options, progress);
+  Verdict& verdict = decision.verdict;
+  verdict.read = what_was_read(problem.c, log);
+  if (!explain) return verdict;
+  verdict.pictures.push_back(decision.steps ? ratio_picture(decision.steps->worst, "bound")
+                                            : ratio_picture(worst_ratios(decision.envelope.value()), "envelope"));
+  if (verdict.outcome == Verdict::Outcome::fail) {
+    explain_a_failure(problem, log, decision, options, progress);
+  } else {
+    weigh_a_pass(decision, options);
+  }
+  return verdict;
+}
+
+void require_sight(double must_see, Verdict& verdict) {
+  const std::optional<double>& least = verdict.smallest_step_error;
+  if (!verdict.passed() || (least && *least <= must_see)) return;
+  verdict.outcome = Verdict::Outcome::undecided;
+  verdict.reason += fmt::format(", but a relative error of {:.2g} in the step had to show, and {}", must_see,
+                                least ? fmt::format("the least that would is {:.2g}", *least) : "it would not");
+}
+
+}  // namespace sgdref
