@@ -17,6 +17,7 @@ dependencies:
   - libzip
   - libdeflate
   - libhwy
+  - eigen
   - gnuplot
   - python>=3.10
   - pip

@@ -30,6 +30,7 @@ sgdref_find(json nlohmann/json.hpp "" nlohmann-json3-dev)
 sgdref_find(boost boost/math/quadrature/gauss.hpp "" libboost-dev)
 if(NOT sgdref_installed)
   sgdref_find(cli11 CLI/CLI.hpp "" libcli11-dev)
+  sgdref_find(eigen eigen3/Eigen/Core "" libeigen3-dev)
 endif()
 
 if(sgdref_absent)

@@ -1,8 +1,8 @@
 add_library(sgdref STATIC)
 add_library(sgdref::sgdref ALIAS sgdref)
 # Each layer uses only those before it. Neighbours that are named together share one unit of compilation.
-foreach(unit base scalar linalg special random model case+optimiser+run theory io judge diagnosis+verify
-             experiments+report commands)
+foreach(unit base scalar+linalg program arithmetic bound special random model case+optimiser+run theory io judge
+             diagnosis+verify experiments+report commands)
   string(REPLACE "+" ";" layers ${unit})
   list(TRANSFORM layers PREPEND sgdref/)
   sgdref_unit(sgdref ${layers})
@@ -15,8 +15,6 @@ foreach(unit diagnosis experiments commands)
   set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sgdref.dir/Unity/unity_sgdref_${unit}_cxx.cxx"
                               PROPERTIES COMPILE_OPTIONS "${light}")
 endforeach()
-set_source_files_properties(sgdref/diagnosis/wrong_stages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # These hold the loops of sweeps, so they join a unit that is optimised fully.
 set_source_files_properties(sgdref/experiments/hitting.cpp sgdref/experiments/overlap_paths.cpp
                             PROPERTIES UNITY_GROUP sgdref_theory)
@@ -33,6 +31,21 @@ target_compile_options(sgdref PRIVATE -Werror=switch-enum)
 target_link_libraries(sgdref
   PUBLIC sgdref::mpfi sgdref::mpfr sgdref::gmp sgdref::fmt sgdref::json sgdref::boost Threads::Threads
   PRIVATE sgdref::zip sgdref::deflate sgdref::hwy)
+
+# Eigen chooses its vectors when it is compiled, so its product is compiled once for each width.
+function(sgdref_eigen_product name)
+  add_library(${name} OBJECT sgdref/linalg/eigen/product.cpp)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF)
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE sgdref::eigen)
+  target_sources(sgdref PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+sgdref_eigen_product(sgdref-product)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  sgdref_eigen_product(sgdref-product-avx2 -mavx2 -mfma -DSGDREF_FOR_AVX2)
+endif()
 
 # With GNU extensions on, Boost.Multiprecision calls libquadmath from the user's own files.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

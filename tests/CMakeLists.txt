@@ -15,7 +15,7 @@ include(GoogleTest)
 
 add_executable(sgdref-tests)
 sgdref_link_first(sgdref-tests)
-sgdref_unit(sgdref-tests scalar random special theory)
+sgdref_unit(sgdref-tests scalar program arithmetic bound random special theory)
 sgdref_unit(sgdref-tests model space run judge)
 target_include_directories(sgdref-tests PRIVATE .)
 target_include_directories(sgdref-tests SYSTEM PRIVATE "${SGDREF_rapidcheck_INCLUDE}" "${SGDREF_random123_INCLUDE}")

@@ -6,7 +6,7 @@
 // The paper takes m_low of order 1/√N, which is why δ must be of order N^(−(k−2)/2). The steps are the library's,
 // in quad, and each has the least ℓ and the largest δ that the statement allows.
 #include "kit/claim.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/run/stepper.hpp"
 
 namespace sgdref::proofs::lemma_4_2 {
 

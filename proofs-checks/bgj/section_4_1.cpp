@@ -1,7 +1,7 @@
 // BGJ §4.1. In every step r = ‖x + U‖ has r² = 1 + ‖U‖², so 1 ≤ r ≤ 1 + ‖U‖²/2. Normalising therefore moves the
 // overlap little: |m' − (m + U·θ)| ≤ ½‖U‖²|m + U·θ|. The steps are the library's, in quad, on every model.
 #include "kit/claim.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/run/stepper.hpp"
 
 namespace sgdref::proofs::section_4_1 {
 

@@ -5,6 +5,7 @@
 //   for p = 2 and λ = 1, S = MᵀM obeys dS/dτ = 4(S − S²), so its eigenvalues rise to 1;
 //   near the start m = m_0(1 − cτ)^(−1/(p−2)), with c = p(p − 2) λ_i λ_j m_0^(p−2).
 #include "kit/claim.hpp"
+#include "sgdref/model/one_sample.hpp"
 #include "sgdref/space/stiefel.hpp"
 #include "sgdref/theory/spikes.hpp"
 
@@ -25,9 +26,11 @@ struct Instance {
     const auto spike = [&](std::size_t i) {
       return Quad(lambda[i]) * tensor_power(transpose(rows_of(transpose(V), i, 1)), p);
     };
-    Matrix<Quad> G;
-    gradient(model, X, {{math::power(math::sqrt(Quad(N)), power) * (spike(0) + spike(1))}}, G);
-    return G;
+    return gradient_at<Quad>(model, X, {{math::power(math::sqrt(Quad(N)), power) * (spike(0) + spike(1))}});
+  }
+
+  [[nodiscard]] Matrix<Quad> projected(const Matrix<Quad>& G) const {
+    return evaluate(std::bind_front(Stiefel::project, Gradient::riemannian), X, G);
   }
 };
 
@@ -44,7 +47,7 @@ bool is_tangent(bool symmetrised) {
   const Instance s;
   Matrix<Quad> U = any_matrix(s.N, 2);
   if (symmetrised) {
-    Stiefel::project(Gradient::riemannian, s.X, U);
+    U = s.projected(U);
   } else {
     U = U - s.X * (Quad(0.5) * inner(s.X, U));
   }
@@ -66,8 +69,7 @@ bool has_velocity(bool index_il) {
       }
     }
   }
-  Matrix<Quad> G = s.mean_gradient();
-  Stiefel::project(Gradient::riemannian, s.X, G);
+  const Matrix<Quad> G = s.projected(s.mean_gradient());
   return equal(spike_velocity(s.model.tensors[0], M), expected, scale) &&
          equal(inner(s.V, G), -math::sqrt(Quad(s.N)) * expected, scale);
 }

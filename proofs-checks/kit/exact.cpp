@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "sgdref/linalg/factor.hpp"
+#include "sgdref/model/one_sample.hpp"
 #include "sgdref/theory/landscape.hpp"
 
 namespace sgdref::proofs {
@@ -54,9 +55,9 @@ Matrix<Quad> tensor_power(const Matrix<Quad>& v, int p) {
 Quad mean_slope(const Model& model, const Matrix<Quad>& x, const Matrix<Quad>& theta,
                 const std::vector<SampleOf<Quad>>& samples) {
   Quad sum = 0;
-  Matrix<Quad> G;
+  OnOneSample<Quad> gradient_of(model, gradient_table(model));
   for (const SampleOf<Quad>& sample : samples) {
-    gradient(model, x, sample, G);
+    const Matrix<Quad> G = gradient_of(x, sample);
     sum += dot(G, theta) - dot(G, x) * dot(x, theta);
   }
   return sum / static_cast<double>(samples.size());

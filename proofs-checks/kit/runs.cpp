@@ -7,6 +7,7 @@
 #include "sgdref/commands/commands.hpp"
 #include "sgdref/experiments/hitting.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/model/one_sample.hpp"
 #include "sgdref/theory/chain.hpp"
 
 namespace sgdref::proofs {
@@ -195,9 +196,7 @@ void visit_steps(Case c, std::uint64_t run, const std::function<bool(const RawSt
 
 Matrix<double> gradient_error(const Model& model, const Matrix<double>& x, const Matrix<double>& theta,
                               const Sample& sample, double phi_slope) {
-  Matrix<double> G;
-  gradient(model, x, sample, G);
-  G = G - phi_slope * theta;
+  const Matrix<double> G = gradient_at(model, x, sample) - phi_slope * theta;
   return G - dot(G, x) * x;
 }
 

@@ -2,8 +2,9 @@
 // the dense simulation. Each entry of M is compared, and so are m_12 − m_21, which shows turns within the frame,
 // and ‖M‖. False alarms: 10⁻⁶ for each of them.
 #include "kit/claim.hpp"
+#include "sgdref/arithmetic/machine.hpp"
 #include "sgdref/model/tensor_noise.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
 
 namespace sgdref::proofs::spike_chain {
 
@@ -30,13 +31,13 @@ Matrix<double> step_with_plain_noise(Case c, std::uint64_t run) {
   c.seed += run;
   const Inputs inputs = drawn_inputs(c);
   const SpikedNoise& noise = c.model.tensors[0];
-  Matrix<double> X = inputs.start;
-  const Matrix<double> signal = gradient_in_law(noise, std::sqrt(c.N()), inputs.theta, X, 0.0 * X);
-  Matrix<double> G = weigh_columns(
-      noise, Manifold::stiefel,
-      signal + std::sqrt(noise.order) * normal_matrix({c.seed, Stream::sample}, X.rows(), X.columns()));
-  Stiefel::project(Gradient::riemannian, X, G);
-  return inner(inputs.theta, polar_factor(X - c.step_size * G));
+  const auto step = [&](const Value& X, const Value& Xi) {
+    const Value signal = gradient_in_law(noise, std::sqrt(c.N()), Value(inputs.theta), X, 0.0 * X);
+    const Value G = column_weights(noise, Manifold::stiefel, X.columns()) * (signal + std::sqrt(noise.order) * Xi);
+    return polar_factor(X - c.step_size * Stiefel::project(Gradient::riemannian, X, G));
+  };
+  const Matrix<double>& X = inputs.start;
+  return inner(inputs.theta, evaluate(step, X, normal_matrix({c.seed, Stream::sample}, X.rows(), X.columns())));
 }
 
 bool agree(const std::vector<Values>& a, const std::vector<Values>& b) {

@@ -2,6 +2,8 @@
 #include <boost/multiprecision/cpp_bin_float.hpp>
 
 #include "any_scalar/catalogue.hpp"
+#include "sgdref/model/online_pca.hpp"
+#include "support/own_matrix.hpp"
 
 namespace sgdref::test {
 namespace {
@@ -49,12 +51,16 @@ Matrix<Number> last_state(const char* model) {
   return last;
 }
 
-// Their text runs in MPFR at the type's 334 bits, and the built-in twin's in Boost.
+// A compiled gradient runs in MPFR at the type's 334 bits. Every other text is recorded, and runs in Boost.
 TEST(AnyScalar, RegisteredModelsAndActivationsKeepEveryDigit) {
   register_activation("own-tanh", {activations::Custom(OwnTanh{})});
   register_model("own-pca", [](const Field& /*model*/) { return make_model(OwnPca{{1}}); });
   EXPECT_LT(norm(last_state(R"({"kind": "single-index", "activation": "own-tanh"})") -
                  last_state(R"({"kind": "single-index", "activation": "tanh"})")),
+            1e-95);
+  register_model("own-matrix", [](const Field& /*model*/) { return make_model(OwnMatrix{}); });
+  EXPECT_LT(norm(last_state(R"({"kind": "own-matrix"})") -
+                 last_state(R"({"kind": "spiked-tensor", "order": 2, "snr": 1})")),
             1e-95);
   EXPECT_LT(norm(last_state(R"({"kind": "own-pca"})") - last_state(R"({"kind": "online-pca", "snr": 1})")), 1e-95);
 }

@@ -21,7 +21,9 @@ Case case_for(const char* model, std::int64_t N) {
 
 void steps(benchmark::State& state, const char* model, const Precision& precision) {
   const Case c = case_for(model, state.range(0));
-  const auto path = Path::in(precision, {c, drawn_inputs(c)}, 0);
+  Training training(c, drawn_inputs(c));
+  training.keeps_moves = false;  // as in `run`
+  const auto path = Path::in(precision, training, 0);
   std::uint64_t t = 0;
   while (state.KeepRunning()) path->step(++t);
 }

@@ -18,6 +18,7 @@ import peers
 BUILD = Path(sys.argv[1]).resolve()
 HE3 = Path(__file__).parents[2] / "data" / "cases" / "he3.json"
 ROUNDS = 5
+SNRS = np.linspace(4, 1, 50)
 # What `verify` is timed on: settings of he3.json, and the number of steps.
 JUDGED = {
     "sphere": (["dimension=1000"], 20_000),
@@ -37,6 +38,24 @@ JUDGED = {
             "start=uniform",
         ],
         4000,
+    ),
+    "wide": (
+        [
+            "dimension=784",
+            'model={"kind": "network", "width": 128, "activation": "tanh", "teacher": {"width": 4}, "noise": 0.25}',
+            "start=uniform",
+            "update.batch=64",
+        ],
+        400,
+    ),
+    "pca": (
+        [
+            "dimension=784",
+            "model=" + json.dumps({"kind": "online-pca", "snrs": SNRS.tolist()}),
+            "start=uniform",
+            'update={"batch": 256, "retraction": "qr"}',
+        ],
+        400,
     ),
 }
 
@@ -84,6 +103,7 @@ def measure(work):
     X, V, X4, V4, X8, V8 = (
         np.linalg.qr(rng.standard_normal(shape))[0] for shape in [(64, 3)] * 2 + [(512, 4)] * 2 + [(1000, 8)] * 2
     )
+    X128, V128, X50, V50 = (np.linalg.qr(rng.standard_normal((784, r)))[0] for r in (128, 4, 50, 50))
     assert mpmath.libmp.BACKEND == "gmpy"
     for name, (settings, steps) in JUDGED.items():
         run_folder(work / name, settings, steps)
@@ -101,6 +121,8 @@ def measure(work):
         "numpy/batch": (lambda: peers.numpy_batch_run(rng, x, theta, 200, 1e-6), 200),
         "numpy/matrix": (lambda: peers.numpy_matrix_run(rng, X4, V4, np.array([4.0, 3, 2, 1]), 50, 1e-6), 50),
         "numpy/network": (lambda: peers.numpy_network_run(rng, X8, V8, 4000, 1e-6), 4000),
+        "numpy/wide": (lambda: peers.numpy_wide_run(rng, X128, V128, 400, 1e-6), 400),
+        "numpy/pca": (lambda: peers.numpy_pca_run(rng, X50, V50, SNRS, 100, 1e-6), 100),
         "numpy/normal": (lambda: [rng.standard_normal(out=buffer) for _ in range(200)], 200 * 16384),
         "numpy/loop": (lambda: peers.numpy_run(rng, x, theta, 20_000, 1e-6), 20_000),
         "mpmath": (lambda: peers.mpmath_run(rng, x, theta, 10, 1e-6), 10),
@@ -135,6 +157,8 @@ def speed(times):
         ("`verify`, Stiefel, p = 2, N = 512, r = 4", "verify/matrix", loop, "numpy/matrix"),
         ("`verify`, Stiefel, p = 3, N = 64, r = 3", "verify/tensor", loop, "numpy/tensor"),
         ("`verify`, a network of width 8, N = 1000", "verify/network", loop, "numpy/network"),
+        ("`verify`, a network of 784×128, batch 64", "verify/wide", loop, "numpy/wide"),
+        ("`verify`, PCA, N = 784, r = 50, batch 256, QR", "verify/pca", loop, "numpy/pca"),
         ("`verify` of an overlap log, N = 1000", "verify/overlaps", loop, "numpy/loop"),
     ]
     print("| work | sgdref | peer | its time | ratio |\n|---|---|---|---|---|")

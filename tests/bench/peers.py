@@ -119,6 +119,30 @@ def numpy_network_run(rng, X, V, steps, eta):
     return states
 
 
+def numpy_wide_run(rng, X, V, steps, eta):
+    states = np.empty((steps + 1, *X.shape))
+    states[0] = X
+    for k in range(steps):
+        A = rng.standard_normal((64, len(X)))
+        h = np.tanh(A @ X)
+        residual = h.mean(axis=1) - np.tanh(A @ V).mean(axis=1) - 0.25 * rng.standard_normal(64)
+        G = A.T @ (2 / 64 / X.shape[1] * residual[:, None] * (1 - h * h))
+        X = X - eta * (G - (G * X).sum(axis=0) * X)
+        states[k + 1] = X = X / np.linalg.norm(X, axis=0)
+    return states
+
+
+def numpy_pca_run(rng, X, V, snrs, steps, eta):
+    states = np.empty((steps + 1, *X.shape))
+    states[0] = X
+    for k in range(steps):
+        A = rng.standard_normal((256, len(X))) + np.sqrt(snrs) * rng.standard_normal((256, len(snrs))) @ V.T
+        G = A.T @ (-2 / 256 * (A @ X))
+        Q, R = np.linalg.qr(X - eta * (G - X @ (X.T @ G + G.T @ X) / 2))
+        states[k + 1] = X = Q * np.sign(np.diag(R))
+    return states
+
+
 def numpy_matrix_run(rng, X, V, snrs, steps, eta):
     signal = np.sqrt(len(X)) * (V * snrs) @ V.T
     for _ in range(steps):

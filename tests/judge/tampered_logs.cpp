@@ -38,15 +38,15 @@ struct Tampering {
   Tampering(Dice& dice, const Case& c)
       : first(dice.between(1, static_cast<int>(c.steps))),
         last(dice.between(static_cast<int>(first), static_cast<int>(c.steps))),
-        rows(c.state_rows()),
+        rows(c.parameters().rows()),
         columns(c.model.rank),
         noise(dice.between(0, 1) == 1) {
     if (dice.between(0, 2) == 0) return;
     column = dice.between(0, static_cast<int>(columns) - 1);
     columns = 1;
-    const int free_row = dice.between(0, static_cast<int>(c.model.free_rows.size()));
-    row = free_row == 0 ? 0 : c.dimension + free_row - 1;
-    rows = free_row == 0 ? c.dimension : 1;
+    const int further = dice.between(0, static_cast<int>(c.model.further.size()));
+    row = further == 0 ? 0 : c.dimension + further - 1;
+    rows = further == 0 ? c.dimension : 1;
   }
 
   [[nodiscard]] Matrix<double> part_of(const Matrix<double>& X) const {
@@ -86,7 +86,7 @@ TamperedRun tampered_run(const Problem& problem, const Precision& precision, con
       // The noise stays on the manifold, and has any size from the state's down to rounding.
       if (how.noise) how.put(right + dice.scale(1e-7, 1) * dice.normals(how.rows, how.columns), X);
       const bool lands = Training(c, problem.inputs).lands(t) || how.noise;
-      how.put(how.noise ? how.part_of(lands ? c.space().nearest(X) : X) : before, X);
+      how.put(how.noise ? how.part_of(lands ? c.parameters().nearest(X) : X) : before, X);
       if (precision.storage.digits < 53) X.assign([&](double x) { return store(DoubleDouble(x)); }, X);
       const Matrix<double> change = how.part_of(X) - right;
       changes += dot(change, change) - math::power(32 * precision.storage.roundoff() * norm(right), 2);

@@ -2,8 +2,10 @@
 #include <set>
 
 #include "sgdref/model/builtin.hpp"
-#include "sgdref/model/erase.hpp"
+#include "sgdref/model/one_sample.hpp"
+#include "sgdref/program/derivative.hpp"
 #include "sgdref/run/run.hpp"
+#include "sgdref/run/stepper.hpp"
 #include "sgdref/scalar/autodiff.hpp"
 #include "sgdref/theory/spikes.hpp"
 #include "support/cases.hpp"
@@ -32,16 +34,9 @@ TEST(ModelLaws, CoverEveryKind) {
 double loss_derivative(const Model& model, const Matrix<double>& x, const Matrix<double>& v, const Sample& sample) {
   Matrix<Dual> moving(x.rows(), x.columns());
   for (std::size_t i = 0; i < x.size(); ++i) moving[i] = x[i] + v[i] * variable(0);
-  SampleOf<Dual> fixed;
-  as_scalar(sample, fixed);
-  double derivative = NAN;
-  for_each_kind(
-      [&]<class M>(std::type_identity<M>) {
-        if (const M* formulas = std::any_cast<M>(&model.formulas))
-          derivative = sample_loss(*formulas, moving, fixed).derivative(1);
-      },
-      builtin_kinds);
-  return derivative;
+  const SampleOf<Dual> fixed{{rounded_to<Dual>(sample.arrays[0]), rounded_to<Dual>(sample.arrays[1])},
+                             Dual(sample.label)};
+  return loss_at(model, moving, fixed).derivative(1);
 }
 
 // Both sides are a few hundred roundings from the truth, and f(s) − y may cancel. Measured, not proved: the
@@ -59,10 +54,47 @@ RC_GTEST_PROP(ModelLaws, TheGradientIsTheDerivativeOfTheLoss, ()) {
     const Matrix<double> x = dice.real(0.5, 1.5) * inputs.start;
     Matrix<double> v = dice.normals(x.rows(), x.columns());
     v = (1 / norm(v)) * v;
-    Matrix<double> G;
-    gradient(c.model, x, sample, G);
+    const Matrix<double> G = gradient_at(c.model, x, sample);
     const double error = std::abs(dot(G, v) - loss_derivative(c.model, x, v, sample)) / (1 + norm(G));
     if (!(error <= two_evaluations)) RC_FAIL(fmt::format("{}: off by {}", json.dump(), error));
+  }
+}
+
+// The move of one step in quad, with a batch that is taken in three pieces if N is large.
+Matrix<Quad> first_move(const Training& training) {
+  Stepper<Quad> stepper(training);
+  Matrix<Quad> x = rounded_to<Quad>(training.inputs.start);
+  stepper.step(x, 1);
+  return stepper.update();
+}
+
+// Relative to 1 + ‖U‖, as above, for quad's 60 further bits.
+double written_less_derived(const Json& json) {
+  const auto [c, inputs] = problem_of(json);
+  Training derived(c, inputs);
+  derived.c.model.slope = {};
+  derived.c.model.written_gradient = nullptr;
+  const Matrix<Quad> U = first_move({c, inputs});
+  return norm(approx(U - first_move(derived))) / (1 + norm(approx(U)));
+}
+
+RC_GTEST_PROP(ModelLaws, TheWrittenGradientIsTheDerivedOne, ()) {
+  Dice dice = Dice().fork();
+  for (const std::string& model : {dice.among(every_model(dice.fork())), dice.among(wide_models(dice.fork()))}) {
+    Json json = case_of(model, dice.between(3, has_tensors(model) ? 6 : 70), 1, 1, dice.seed());
+    json["space"] = "euclidean";
+    json["update"]["batch"] = dice.between(1, 5);
+    if (!(written_less_derived(json) <= two_evaluations * 0x1p-60)) RC_FAIL(json.dump());
+  }
+}
+
+TEST(ModelLaws, TheWrittenGradientIsTheDerivedOneForEveryModelAndOverPieces) {
+  for (const std::string& model : every_model_of_any_width(Dice(1))) {
+    const bool in_pieces = model.find("train") != std::string::npos;
+    Json json = case_of(model, in_pieces ? 100'000 : 4, 1, in_pieces ? 1e-3 : 1, 1);
+    json["space"] = "euclidean";
+    json["update"]["batch"] = 6;
+    EXPECT_LE(written_less_derived(json), two_evaluations * 0x1p-60) << model;
   }
 }
 
@@ -147,12 +179,13 @@ std::array<double, 3> z_of_claims(const Problem& problem, const Matrix<double>& 
   Means projected;
   Mean noise;
   Sample sample;
-  Matrix<double> G;
+  OnOneSample<double> loss_of(c.model, c.model.loss);
+  OnOneSample<double> gradient_of(c.model, gradient_table(c.model));
   for (std::uint64_t row = 0; row < 50'000; ++row) {
     problem.inputs.sample(row, sample);
-    loss.add(c.model.loss(x, sample));
-    gradient(c.model, x, sample, G);
-    c.space().project(Gradient::riemannian, x, G);
+    loss.add(loss_of(x, sample)[0]);
+    Matrix<double> G = gradient_of(x, sample);
+    c.space().keep_tangent_part(x, G);
     projected.add(G);
     noise.add(dot(G, G) / c.N());
   }
@@ -185,9 +218,10 @@ TEST(ModelLaws, TheMeanLossOfAWideModelIsItsPopulationLoss) {
     const Matrix<double> X = 1.5 * inputs.start;
     Mean loss;
     Sample sample;
+    OnOneSample<double> loss_of(c.model, c.model.loss);
     for (std::uint64_t row = 0; row < 200'000; ++row) {
       inputs.sample(row, sample);
-      loss.add(c.model.loss(X, sample));
+      loss.add(loss_of(X, sample)[0]);
     }
     EXPECT_LE(loss.z(c.model.population_at(X, inputs.theta)), z_limit) << model;
     EXPECT_GT(loss.z(c.model.population_at(0.5 * X, inputs.theta)), z_limit) << model;

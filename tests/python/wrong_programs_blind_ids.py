@@ -1,4 +1,4 @@
-"""Model-labelled ids for wrong_programs_blind.py: a word for each mistake, with "/" between ids that fit equally."""
+"""Model-labelled ids for wrong_programs_blind.py: one for each mistake, with "/" between ids that fit equally."""
 
 IDS = {
     "he3-half-loss": "loss/step-scale",

@@ -1,5 +1,7 @@
 // Gradient flow and Langevin dynamics.
-#include "sgdref/run/training.hpp"
+#include "sgdref/model/one_sample.hpp"
+#include "sgdref/optimiser/training.hpp"
+#include "sgdref/run/stepper.hpp"
 #include "support/cases.hpp"
 #include "support/judging.hpp"
 #include "support/statistics.hpp"
@@ -14,7 +16,8 @@ std::pair<double, double> changes_of_loss(Json json, int samples) {
   Sample tensor;
   problem.inputs.sample(0, tensor);
   std::vector<double> losses;
-  for (const Matrix<double>& X : library_run(problem, binary64)) losses.push_back(problem.c.model.loss(X, tensor));
+  for (const Matrix<double>& X : library_run(problem, binary64))
+    losses.push_back(loss_at(problem.c.model, X, tensor));
   double largest = -INFINITY;
   for (std::size_t t = 1; t < losses.size(); ++t) largest = worse(largest, losses[t] - losses[t - 1]);
   return {largest, losses.back() - losses[0]};

@@ -2,7 +2,7 @@
 #include <boost/multiprecision/cpp_bin_float.hpp>
 
 #include "sgdref/model/single_index.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "support/cases.hpp"
 #include "support/judging.hpp"
 
@@ -46,8 +46,8 @@ TEST(SameBits, InQuadAndInBoostsQuad) {
       inputs.sample(t - 1, sample);
       const auto a = rounded_to<BoostQuad>(sample.arrays[0]);
       Matrix<BoostQuad> G = model.slope(dot(a, x), BoostQuad(sample.label)) * a;
-      Sphere::project(c.update.gradient, x, G);
-      Sphere::retract(c.update.retraction, x, BoostQuad(-c.step_size) * G);
+      G = G - dot(G, x) * x;
+      x = Sphere::nearest(x + BoostQuad(-c.step_size) * G);
       path->step(t);
       const State state = path->state();
       for (std::size_t i = 0; i < x.size(); ++i)

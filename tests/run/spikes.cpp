@@ -2,7 +2,8 @@
 #include "sgdref/theory/spikes.hpp"
 
 #include "sgdref/model/tensor_noise.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
+#include "sgdref/run/stepper.hpp"
 #include "support/cases.hpp"
 #include "support/statistics.hpp"
 
@@ -42,11 +43,11 @@ TEST(SpikeStep, TheMeanOfTheUpdateIsThePopulationVelocity) {
 }
 
 // U is normal, so its first and second moments are its law. Steps from `first` on use samples of their own.
-Means moments_of_update(const Problem& problem, std::uint64_t first) {
-  Stepper<double> stepper({problem.c, problem.inputs});
+Means moments_of_update(const Training& training, std::uint64_t first) {
+  Stepper<double> stepper(training);
   Means moments;
   for (std::uint64_t t = first; t < first + update_draws; ++t) {
-    const Matrix<double> U = update_at(stepper, problem.inputs.start, t);
+    const Matrix<double> U = update_at(stepper, training.inputs.start, t);
     std::vector<double> values(U.begin(), U.end());
     for (std::size_t i = 0; i < U.size(); ++i) {
       for (std::size_t j = 0; j <= i; ++j) values.push_back(U[i] * U[j]);
@@ -56,9 +57,14 @@ Means moments_of_update(const Problem& problem, std::uint64_t first) {
   return moments;
 }
 
-Problem shortcut_of(Json json) {
+Training training_of(const Json& json) {
+  const Problem problem = problem_of(json);
+  return {problem.c, problem.inputs};
+}
+
+Training shortcut_of(Json json) {
   json["shortcut"] = true;
-  return problem_of(json);
+  return training_of(json);
 }
 
 // 190 means: a false alarm has probability 8·10⁻⁶.
@@ -68,25 +74,22 @@ TEST(SpikeStep, TheShortcutHasTheLawOfTheDenseTensor) {
         std::string(R"({"kind": "spiked-tensor", "order": 2, "snr": 1})"),
         std::string(R"({"kind": "tensor-tensor", "orders": [2, 3], "snrs": [1, 2]})")}) {
     const Json json = spiked_case(model);
-    const Means dense = moments_of_update(problem_of(json), 1);
+    const Means dense = moments_of_update(training_of(json), 1);
     EXPECT_LE(moments_of_update(shortcut_of(json), 1 + update_draws).worst_z(dense), z_limit) << model;
   }
 }
 
 TEST(SpikeStep, TheSameTestRejectsOrderTwoWithoutSymmetrising) {
   const Json json = spiked_case(multi_spike(2));
-  Problem wrong = shortcut_of(json);
-  const Model right = with_shortcut(wrong.c.model, wrong.inputs.theta);
-  wrong.c.shortcut = false;
+  Training wrong = shortcut_of(json);
+  const Model right = wrong.c.model;
   // The signal's part is the shortcut's at Ξ = 0. The noise √2 Ξ is added as it is.
-  wrong.c.model.whole_gradient = decltype(right.whole_gradient)::from(
-      [&]<class S>(const Matrix<S>& X, const SampleOf<S>& sample, Matrix<S>& G) {
-        if constexpr (std::is_same_v<S, double>) {
-          gradient(right, X, Sample{{0.0 * X, {}}}, G);
-          G = G + weigh_columns(right.tensors[0], right.manifold, std::numbers::sqrt2 * sample.arrays[0]);
-        }
-      });
-  EXPECT_GT(moments_of_update(wrong, 1 + update_draws).worst_z(moments_of_update(problem_of(json), 1)), z_limit);
+  wrong.c.model.written_gradient = [&right](const Values& x, const Batch& batch) {
+    const Value Xi = reshape(batch.arrays[0], x[0].rows(), x[0].columns());
+    const Value noise = column_weights(right.tensors[0], right.manifold, Xi.columns()) * (std::numbers::sqrt2 * Xi);
+    return Values{right.gradient(x, {{0.0 * batch.arrays[0]}})[0] + noise};
+  };
+  EXPECT_GT(moments_of_update(wrong, 1 + update_draws).worst_z(moments_of_update(training_of(json), 1)), z_limit);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The forms of the primitives that vectorise, against the plain forms that they stand in for.
-#include "sgdref/linalg/given_sums.hpp"
+#include "sgdref/linalg/matrix.hpp"
 #include "support/dice.hpp"
 
 namespace sgdref::test {
@@ -42,35 +42,6 @@ TEST(VectorForms, RoundAsTheGeneralRuleDoes) {
             << ours << ", not " << plain;
       }
     }
-  }
-}
-
-// Each form's value is within n·2⁻¹⁰¹ of the mass, and a bound is a sum of n doubles, so 10⁻¹² covers its order.
-// Where entries must be rounded, the given form also charges each an underflow, so there it need only be no
-// smaller.
-RC_GTEST_PROP(VectorForms, SumsOfGivenEntriesAreThoseOfTrackedOnes, ()) {
-  Dice dice;
-  const auto count = static_cast<std::size_t>(dice.between(1, 70));
-  const auto width = static_cast<std::size_t>(dice.between(1, 500));
-  const Precision precision = parse_precision(dice.among(std::vector{"double", "float", "half+float", "gpu-tf32"}));
-  const auto settings =
-      with_roundoff(precision, dice.among(std::vector{Sums::worst_case, Sums::sharp, Sums::sharp_floor}));
-  const bool held = dice.between(0, 1) == 0;
-  const auto given = entrywise<double>([held](double a) { return held ? std::round(16 * a) / 16 : a; },
-                                       dice.normals(count * width, 1));
-  const Matrix<Bounded> tracked = rounded_to<Bounded>(given);
-  const Matrix<Bounded> x = Bounded(0.1) * rounded_to<Bounded>(dice.normals(std::max(count, width), 1));
-
-  Matrix<Bounded> ours(count + width);
-  Matrix<Bounded> plain(count + width);
-  dot_each_row(count, width, given.data(), x.data(), ours.data());
-  dot_each_row(count, width, tracked.data(), x.data(), plain.data());
-  weighted_sum(count, width, x.data(), given.data(), ours.data() + count);
-  weighted_sum(count, width, x.data(), tracked.data(), plain.data() + count);
-  for (std::size_t i = 0; i < ours.size(); ++i) {
-    RC_ASSERT(std::abs((ours[i].value - plain[i].value).high) <= 500 * 0x1p-100 * 500);
-    RC_ASSERT(ours[i].error >= plain[i].error * (1 - 1e-12));
-    if (held) RC_ASSERT(ours[i].error <= plain[i].error * (1 + 1e-12));
   }
 }
 

@@ -1,4 +1,5 @@
 // One kit of laws for both manifolds and every retraction.
+#include "sgdref/arithmetic/machine.hpp"
 #include "sgdref/model/model.hpp"
 #include "support/dice.hpp"
 #include "support/exact.hpp"
@@ -29,15 +30,12 @@ struct Point {
     return all;
   }
 
-  [[nodiscard]] Mat projected(Mat G, Gradient kind = Gradient::riemannian) const {
-    space_of(manifold).project(kind, X, G);
-    return G;
+  [[nodiscard]] Mat projected(const Mat& G, Gradient kind = Gradient::riemannian) const {
+    return evaluate([&](const Value& x, const Value& g) { return space_of(manifold).project(kind, x, g); }, X, G);
   }
 
   [[nodiscard]] Mat moved(Retraction kind, const Mat& U) const {
-    Mat Y = X;
-    space_of(manifold).retract(kind, Y, U);
-    return Y;
+    return evaluate([&](const Value& x, const Value& u) { return space_of(manifold).retract(kind, x, u); }, X, U);
   }
 
   // A tangent step. Its columns' sizes differ by up to `spread`, in a random basis, so a long one makes X + U

@@ -2,7 +2,7 @@
 #include <boost/math/differentiation/autodiff.hpp>
 #include <nlohmann/json.hpp>
 
-#include "sgdref/scalar/every_scalar.hpp"
+#include "sgdref/scalar/interval.hpp"
 #include "sgdref/special/formula_parser.hpp"
 #include "support/dice.hpp"
 

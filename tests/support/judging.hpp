@@ -21,18 +21,14 @@ inline Trajectory library_run(const Problem& problem, const Precision& precision
 
 inline Log log_of(const Problem& problem, const Trajectory& states) {
   const Case& c = problem.c;
-  const auto rows = [&](std::size_t first, std::size_t count) {
+  Arrays arrays;
+  for (const Parameter& p : c.parameters()) {
     std::vector<double> values;
     for (const Matrix<double>& X : states) {
-      const Matrix<double> by_rows = transpose(rows_of(X, first, count));
+      const Matrix<double> by_rows = transpose(p.taken_from(X));
       values.insert(values.end(), by_rows.begin(), by_rows.end());
     }
-    return values;
-  };
-  Arrays arrays{{"x", Array::of("states", {states.size(), c.dimension, c.model.rank}, rows(0, c.dimension))}};
-  for (std::size_t k = 0; k < c.model.free_rows.size(); ++k) {
-    const std::string& name = c.model.free_rows[k].name;
-    arrays.emplace(name, Array::of(name, {states.size(), c.model.rank}, rows(c.dimension + k, 1)));
+    arrays.emplace(p.name, Array::of(p.name, {states.size(), p.rows, p.columns}, values));
   }
   return make_log(c, arrays);
 }

@@ -5,6 +5,12 @@
 
 namespace sgdref {
 
+double Case::state_entries() const {
+  double entries = N() * static_cast<double>(model.rank);
+  for (const Parameter& parameter : model.further) entries += static_cast<double>(parameter.size());
+  return entries;
+}
+
 double Case::sample_entries() const {
   double entries = 0;
   for (const int p : model.orders())
@@ -15,7 +21,7 @@ double Case::sample_entries() const {
 namespace {
 
 double working_bytes(const Case& c, double scalar_bytes) {
-  return (c.sample_entries() + 6 * c.N() * static_cast<double>(c.model.rank)) * scalar_bytes;
+  return (c.sample_entries() + 6 * c.state_entries()) * scalar_bytes;
 }
 
 }  // namespace

@@ -43,10 +43,9 @@ struct Case {
   Dynamics dynamics;
   bool shortcut = false;
 
-  [[nodiscard]] Space space() const {
-    return chosen_space.value_or(space_of(model.manifold)).with_free_rows(model.free_rows.size());
-  }
-  [[nodiscard]] std::size_t state_rows() const { return dimension + model.free_rows.size(); }
+  // That of x.
+  [[nodiscard]] Space space() const { return chosen_space.value_or(space_of(model.manifold)); }
+  [[nodiscard]] Parameters parameters() const { return model.parameters(dimension, space()); }
   [[nodiscard]] double N() const { return static_cast<double>(dimension); }
   // The start, every record_every-th state, and the last one are recorded.
   [[nodiscard]] bool records(std::uint64_t t) const { return t % record_every == 0 || t == steps; }
@@ -56,6 +55,7 @@ struct Case {
     return dynamics.full_batch() ? 1 : listed_rows.value_or((steps + reuse - 1) / reuse * update.batch);
   }
   [[nodiscard]] double sample_entries() const;
+  [[nodiscard]] double state_entries() const;
 };
 
 // Whether the state and a sample fit, in a scalar of so many bytes.

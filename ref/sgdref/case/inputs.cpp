@@ -56,7 +56,7 @@ Matrix<double> choose_start(const Case& c, const Matrix<double>& V,
                             const std::function<Matrix<double>(std::uint64_t)>& normal) {
   switch (c.start.kind) {
     case Start::Kind::uniform:
-      if (c.model.rank > 1 && c.model.manifold == Manifold::sphere && !c.space().is<Stiefel>())
+      if (c.model.rank > 1 && c.model.manifold == Manifold::sphere && !c.space().mixes_columns())
         return Sphere::nearest(normal(0));
       return orthonormal(normal(0));
     case Start::Kind::positive:
@@ -69,13 +69,10 @@ Matrix<double> choose_start(const Case& c, const Matrix<double>& V,
   unhandled_enumerator();
 }
 
-Matrix<double> with_free_rows(const Model& model, Matrix<double> X) {
-  for (const FreeRow& free : model.free_rows) {
-    Matrix<double> row(1, X.columns());
-    std::ranges::copy(free.start, row.data());
-    X = above(X, row);
-  }
-  return X;
+Matrix<double> with_further_starts(const Model& model, const Matrix<double>& X) {
+  return model.parameters(X.rows(), {}).table_of<double>([&](std::size_t k) {
+    return k == 0 ? X : model.further[k - 1].start;
+  });
 }
 
 Inputs drawn_inputs(const Case& c) {
@@ -88,9 +85,9 @@ Inputs drawn_inputs(const Case& c) {
   };
   Inputs inputs{.drawn = true};
   inputs.theta = orthonormal(normal_matrix({c.seed, Stream::theta, 0}, c.dimension, c.model.teacher_rank));
-  inputs.start = with_free_rows(c.model, choose_start(c, inputs.theta, [&](std::uint64_t attempt) {
-                                  return normal(Stream::start, attempt);
-                                }));
+  inputs.start = with_further_starts(c.model, choose_start(c, inputs.theta, [&](std::uint64_t attempt) {
+                                       return normal(Stream::start, attempt);
+                                     }));
   inputs.sample = [draw = (c.shortcut ? with_shortcut(c.model, inputs.theta) : c.model).draw, theta = inputs.theta,
                    seed = c.seed, n = c.dynamics.samples](std::uint64_t row, Sample& sample) {
     draw({seed, row, n}, theta, sample);

@@ -23,13 +23,13 @@ struct Inputs {
   bool scheduled = false;           // the step sizes are not the case's
   std::set<std::string> in_double;  // the arrays of a user's data whose type float does not hold
   Printing of_samples, of_labels;   // where they come from a table, and a program may have had more digits
-  bool free_rows_known = true;      // false if the start has only the default values there
+  bool whole_start_known = true;    // false if it has only default values for some further parameter
 
   [[nodiscard]] std::uint64_t row_of(std::uint64_t k) const { return rows ? rows(k) : k; }
 };
 
-// The weights, and under them the start of each free row.
-Matrix<double> with_free_rows(const Model& model, Matrix<double> X);
+// The table of X and the starts of the model's further parameters.
+Matrix<double> with_further_starts(const Model& model, const Matrix<double>& X);
 
 // The inputs that the case's seed gives.
 Inputs drawn_inputs(const Case& c);

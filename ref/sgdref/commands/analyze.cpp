@@ -4,7 +4,7 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/commands/predictions.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "sgdref/theory/landscape.hpp"
 #include "sgdref/theory/spikes.hpp"
 

@@ -19,7 +19,7 @@ void run_missing(const Sweep& sweep, const std::vector<SweepPoint>& points, Swee
     for (std::uint64_t number = p * sweep.runs; number < (p + 1) * sweep.runs; ++number) {
       if (!done[number] && number % shard.count == shard.index) missing.push_back(number);
     }
-    const bool in_lanes = points[p].by_chain && !points[p].c.space().is<Stiefel>();
+    const bool in_lanes = points[p].by_chain && !points[p].c.space().mixes_columns();
     const std::size_t width =
         in_lanes ? std::min(Lanes::count, (missing.size() - 1) / thread_count(threads) + 1) : 1;
     for (std::size_t k = 0; k < missing.size(); ++k)

@@ -1,6 +1,7 @@
 #include "sgdref/diagnosis/blind_spots.hpp"
 
-#include "sgdref/base/limits.hpp"
+#include <set>
+
 #include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
 
@@ -12,36 +13,28 @@ constexpr double surely_shown = 1.5;
 
 bool shows(const Finding& finding, double ratio) { return finding.judged && !(finding.margin <= ratio); }
 
-// The judge of one step. Most of its work is the same for every mistake, so it is kept.
-struct KeptJudge {
-  std::uint64_t index = 0;
-  std::unique_ptr<Judge> judge;
-};
-
-// A telling step. Where judges are large, the witnesses share one place for them.
+// A telling step, with its judge. Most of that one's work is the same for every mistake.
 class Witness {
  public:
-  Witness(const Claim& right, const Probe& probe, std::shared_ptr<KeptJudge> place)
-      : right_(&right), probe_(probe), kept_(std::move(place)) {}
-
-  [[nodiscard]] const Probe& probe() const { return probe_; }
+  Witness(const Claim& right, const Probe& probe)
+      : right_(&right), probe_(probe), judge_(judge_at(right, *probe.transitions, probe.index)) {}
 
   bool catches(const Claim& wrong, double ratio) {
     const std::optional<State> y = probe_.simulate(wrong, wrong.precision != right_->precision);
     if (!y) return true;
-    if (!kept_->judge || kept_->index != probe_.index) {
-      kept_->judge.reset();
-      *kept_ = {probe_.index, judge_at(*right_, *probe_.transitions, probe_.index)};
-    }
     const Transition& step = probe_.read();
-    const Finding finding = try_check(*kept_->judge, step.t, step.x, stored_in(wrong.precision.storage, *y), ratio);
-    return shows(finding, ratio);
+    return shows(try_check(*judge_, step.t, step.x, stored_in(wrong.precision.storage, *y), ratio), ratio);
+  }
+
+  [[nodiscard]] double resolution() {
+    const Transition& step = probe_.read();
+    return try_check(*judge_, step.t, step.x, step.y).resolution;
   }
 
  private:
   const Claim* right_;
   Probe probe_;
-  std::shared_ptr<KeptJudge> kept_;
+  std::unique_ptr<Judge> judge_;
 };
 
 // Trying such a mistake at a late step would take every step before it.
@@ -82,27 +75,51 @@ bool escapes(const Claim& right, const Edit& edit, const std::function<bool(cons
   }
 }
 
-// Most mistakes show at the first telling step, so one judge serves them all. The rest try the other steps, and
-// then their own run.
-void admit_those_missed(const Claim& right, std::vector<Edit> edits, std::vector<Witness>& witnesses,
-                        Verdict& verdict) {
-  Transitions& transitions = *witnesses[0].probe().transitions;
-  const auto shown_at = [&](Witness& witness, const Claim& wrong) {
-    return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
+// Most mistakes show at the first telling step. The rest try the other steps, and then their own run. One variant
+// that escapes settles its mistake, so each round takes one of each. Only one judge exists at a time.
+void admit_those_missed(const Claim& right, std::vector<Edit> edits, StepEvidence& evidence, Verdict& verdict) {
+  Transitions& transitions = evidence.transitions;
+  const auto drop_if = [&](std::vector<Edit>& tried,
+                           const std::function<bool(const Edit&, const Claim&)>& is_caught) {
+    std::erase_if(tried, [&](const Edit& edit) {
+      return !escapes(right, edit, std::bind_front(is_caught, std::cref(edit)));
+    });
   };
-  std::erase_if(edits, [&](const Edit& edit) {
-    return !escapes(right, edit, [&](const Claim& wrong) { return shown_at(witnesses[0], wrong); });
+  const auto drop_those_shown_at = [&](std::uint64_t index, std::vector<Edit>& tried) {
+    if (tried.empty()) return;
+    Witness witness(right, {&transitions, index});
+    drop_if(tried, [&](const Edit& /*edit*/, const Claim& wrong) {
+      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
+    });
+  };
+  std::vector<std::string> ids;
+  for (const Edit& edit : edits) ids.push_back(edit.diagnosis.id);
+  drop_those_shown_at(evidence.telling[0], edits);
+  drop_if(edits, [&](const Edit& edit, const Claim& wrong) {
+    const Transition& first = transitions.read(0);
+    // No telling step can try a new buffer.
+    return (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) ||
+           (adds_memory(right, wrong) && own_run_is_caught(right, wrong, transitions));
   });
-  for (const Edit& edit : edits) {
-    const auto is_caught = [&](const Claim& wrong) {
-      const Transition& first = transitions.read(0);
-      return (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) ||
-             std::any_of(witnesses.begin() + 1, witnesses.end(),
-                         [&](Witness& witness) { return shown_at(witness, wrong); }) ||
-             own_run_is_caught(right, wrong, transitions);
-    };
-    if (!verdict.is_blind_to(edit.diagnosis.id) && escapes(right, edit, is_caught))
-      verdict.admit(edit.diagnosis.id);
+
+  // Of steps that take milliseconds, as few as three are tried. That can only lengthen the list.
+  const auto stride = static_cast<std::size_t>(std::clamp(step_cost(right.c) / 1e6, 1.0, 6.0));
+  std::set<std::string> missed;
+  while (!edits.empty()) {
+    std::vector<Edit> round;
+    std::set<std::string> in_round;
+    for (Edit& edit : std::exchange(edits, {}))
+      (in_round.insert(edit.diagnosis.id).second ? round : edits).push_back(std::move(edit));
+    for (std::size_t k = stride; k < evidence.telling.size(); k += stride)
+      drop_those_shown_at(evidence.telling[k], round);
+    drop_if(round, [&](const Edit& /*edit*/, const Claim& wrong) {
+      return !adds_memory(right, wrong) && own_run_is_caught(right, wrong, transitions);
+    });
+    for (const Edit& edit : round) missed.insert(edit.diagnosis.id);
+    std::erase_if(edits, [&](const Edit& edit) { return missed.contains(edit.diagnosis.id); });
+  }
+  for (const std::string& id : ids) {
+    if (missed.contains(id)) verdict.admit(id);
   }
 }
 
@@ -114,7 +131,7 @@ std::optional<double> smallest_error_at(const Claim& right, Witness& witness) {
   };
   // A double cannot tell a smaller factor from 1.
   constexpr double least = 0x1p-52;
-  const double guess = witness.probe().check(right).resolution;
+  const double guess = witness.resolution();
   double shown = guess < 1 ? std::max(guess, least) : 1;
   while (!shown_by(shown)) {
     if (shown == 1) return {};
@@ -130,27 +147,22 @@ std::optional<double> smallest_error_at(const Claim& right, Witness& witness) {
 }  // namespace
 
 void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> must_see, Verdict& verdict) {
-  std::vector<Witness> witnesses;
-  const auto shared = judge_bytes(right) > 16 * limits::mebibyte ? std::make_shared<KeptJudge>() : nullptr;
-  for (const std::uint64_t index : evidence.telling) {
-    witnesses.emplace_back(right, Probe{&evidence.transitions, index},
-                           shared ? shared : std::make_shared<KeptJudge>());
-  }
   // Tangent steps lengthen a state that is never normalised by ‖U‖²/2 each, which a long run adds up.
   const Case& c = right.c;
-  const bool drifts = evidence.lengths_add_up && c.space().is<Sphere>() &&
+  const bool drifts = evidence.lengths_add_up && c.space().constrains_each_column() &&
                       c.update.retraction == Retraction::polar && c.update.gradient != Gradient::euclidean;
   // The verdict has asked already whether a run that never moved would fail.
   if (!verdict.passed() && !verdict.withheld) verdict.admit("frozen");
   std::vector<Edit> edits = possible_mistakes(right);
   std::erase_if(
       edits, [&](const Edit& edit) { return edit.diagnosis.id == "frozen" || (drifts && edit.lets_length_grow); });
-  admit_those_missed(right, std::move(edits), witnesses, verdict);
+  admit_those_missed(right, std::move(edits), evidence, verdict);
   if (!verdict.passed()) return;
   // The first step has the finest bound, but a very long step turns no further for being longer.
   std::optional<double>& least = verdict.smallest_step_error;
-  for (Witness& witness : witnesses) {
+  for (const std::uint64_t index : evidence.telling) {
     if (least && *least <= must_see.value_or(1)) break;
+    Witness witness(right, {&evidence.transitions, index});
     const std::optional<double> here = smallest_error_at(right, witness);
     if (here && (!least || *here < *least)) least = here;
   }

@@ -18,8 +18,8 @@ Edit checked_apart(Slot slot, Diagnosis diagnosis) {
 
 // Whether the states' length is the other radius'.
 bool has_other_radius(const Claim& right, const Matrix<double>& x) {
-  if (!right.c.space().constrained() || !right.c.model.free_rows.empty()) return false;
-  const auto off = [&](const Claim& claim) { return claim.c.space().distance(claim.to_unit<double>() * x); };
+  if (!right.c.space().constrained() || !right.c.model.further.empty()) return false;
+  const auto off = [&](const Claim& claim) { return claim.c.parameters().distance(claim.to_unit<double>() * x); };
   return off(edited(right, {other_radius(right)})) < std::min(0.1, off(right) / 4);
 }
 
@@ -103,7 +103,7 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
   };
 
   Explanation evident;
-  if (row && right.c.model.free_rows.empty() && starts_right(edited(right, {other_radius(right)})))
+  if (row && right.c.model.further.empty() && starts_right(edited(right, {other_radius(right)})))
     evident.push_back(other_radius(right));
   if (evident.empty() && has_other_radius(right, transitions.read(0).x.x)) evident.push_back(other_radius(right));
   const Claim measured_claim = edited(right, evident);

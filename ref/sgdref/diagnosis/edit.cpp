@@ -151,7 +151,7 @@ Edit other_radius(const Claim& claim) {
 
 std::vector<Edit> known_edits(const Claim& right) {
   Offer offer;
-  if (right.c.model.free_rows.empty()) offer.edits.push_back(other_radius(right));
+  if (right.c.model.further.empty()) offer.edits.push_back(other_radius(right));
   common_step_size_edits(right, offer);
   common_geometry_edits(right.c, offer);
   common_model_edits(right.c, offer);

@@ -24,8 +24,8 @@ StepTestbed::StepTestbed(const Claim& right, const Claim& base, Transitions& tra
       first_bad_(first_bad),
       progress_(std::move(progress)) {
   steps = transitions.size();
-  // Rows from all over the state, and its last ones, which are free rows or those that a loop may miss.
-  const std::size_t all = right.c.state_rows();
+  // Rows from all over the state, and its last ones, which are further parameters or those that a loop may miss.
+  const std::size_t all = right.c.parameters().rows();
   const std::size_t stride = 1 + all / std::max<std::size_t>(256 / right.c.model.rank, 32);
   for (std::size_t i = 0; i < all; ++i) {
     if (i % stride == 0 || i + 4 >= all) rows_.push_back(i);
@@ -36,9 +36,9 @@ StepTestbed::StepTestbed(const Claim& right, const Claim& base, Transitions& tra
 
   const Transition& step = transitions.read(first_bad);
   const State x = step.x;
-  const Matrix<double> theirs = move_of(right.c, x.x, step.y.x);
+  const Matrix<double> theirs = right.c.parameters().move_between(x.x, step.y.x);
   if (const std::optional<State> y = Probe{&transitions, first_bad}.simulate(base)) {
-    const Matrix<double> ours = move_of(right.c, x.x, y->x);
+    const Matrix<double> ours = right.c.parameters().move_between(x.x, y->x);
     const double ratio = norm(theirs) / norm(ours);
     if (std::isnormal(ratio)) likely_scale = dot(theirs, ours) < -0.5 * norm(theirs) * norm(ours) ? -ratio : ratio;
   }

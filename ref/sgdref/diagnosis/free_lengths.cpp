@@ -43,15 +43,15 @@ std::optional<Diagnosis> free_step_lengths(const Claim& claim, Transitions& tran
   if (claim.remembers() || claim.c.dimension < claim.c.model.rank + 3 || transitions.size() < 2) return {};
   Factors factors;
   Claim freed = claim;
-  // A trained second layer's gradient has no factor f′, so it stays as it is.
-  const auto& free_rows = claim.c.model.free_rows;
-  const std::size_t kept = !free_rows.empty() && free_rows[0].name == "second_layer" ? claim.c.dimension : -1;
-  scale_move(
-      freed,
-      [&](const auto& /*x*/, const auto& /*U*/, std::size_t i, std::size_t j) {
-        return i == kept ? 1 : factors.of_column[j];
-      },
-      [&] { return factors.slack; });
+  change_moves(freed, [&factors, r = claim.c.model.rank](const Step& /*step*/, const Trained& p) {
+    // A trained second layer's gradient has no factor f′, so it stays as it is.
+    if (p.name == "second_layer" || p.columns != r) return p.U;
+    const Value by = Step::input("factors", 1, r, [&factors](std::uint64_t /*t*/, Matrix<double>& row) {
+      std::ranges::copy(factors.of_column, row.data());
+    });
+    const Value slack = Step::number("slack", [&factors](std::uint64_t /*t*/) { return factors.slack; });
+    return allow(Allowance::share_of_itself, by * p.U, {slack});
+  });
   if (!has_room_to_judge(freed)) return {};
   Simulation simulation(freed, binary64);
   const std::unique_ptr<Judge> judge = Judge::of(freed);

@@ -16,7 +16,7 @@ Retraction map_of(Retraction kind, std::size_t r) {
 }
 
 // On spheres each column is a point of its own.
-std::size_t columns_of_a_point(const Case& c) { return c.space().is<Stiefel>() ? c.model.rank : 1; }
+std::size_t columns_of_a_point(const Case& c) { return c.space().columns_of_a_point(c.model.rank); }
 
 // The settings that move a case to another space, without the keys that have no meaning there.
 std::vector<std::string> space_settings(const Case& c, const Space& space) {
@@ -98,7 +98,7 @@ void add_dropped(const Case& c, Offer& offer) {
       const Dropped dropped{count, (loops & 1) != 0, (loops & 2) != 0, (loops & 4) != 0};
       if (projects || !dropped.from_projection) add(dropped);
     }
-    if (!c.space().is<Sphere>()) continue;
+    if (!c.space().constrains_each_column()) continue;
     add({.count = count, .from_norm = true});
     add({count, true, projects, false, true});
     add({count, true, projects, true, true, true});
@@ -135,7 +135,7 @@ void add_wrong_projections(const Case& c, Offer& offer) {
       WrongProjection::as_one_vector);
   add("matches Sanger's rule, which projects each column off itself and the columns before it",
       WrongProjection::triangular);
-  if (c.space().is<Sphere>()) {
+  if (c.space().constrains_each_column()) {
     add("matches if each column is projected off all columns, as G − XXᵀG", WrongProjection::grassmann);
     return;
   }
@@ -177,7 +177,7 @@ void add_wrong_retractions(const Case& c, Offer& offer) {
   if (declares(c, "norm_epsilon"))
     offer.set(Slot::norm_epsilon, {"norm-epsilon", "matches if no epsilon is added to the norm"},
               {"update.norm_epsilon=null"});
-  if (c.space().is<Sphere>())
+  if (c.space().constrains_each_column())
     offer.fit(Slot::norm_epsilon, {"norm-epsilon", "matches if %v is added to the norm"}, {1e-6},
               "update.norm_epsilon=%v");
   offer.fit(Slot::norm_epsilon,
@@ -202,7 +202,7 @@ void common_geometry_edits(const Case& c, Offer& offer) {
     offer.edits.back().lets_length_grow = true;
     add_gradients(c, offer);
     add_retractions(c, offer);
-    if (c.space().is<Sphere>())
+    if (c.space().constrains_each_column())
       add("matches if x + U is divided by its squared norm: the root is missing", WrongRetraction::by_square);
   }
   add_dropped(c, offer);
@@ -211,11 +211,11 @@ void common_geometry_edits(const Case& c, Offer& offer) {
 void rarer_geometry_edits(const Case& c, Offer& offer) {
   for (const Space& space : Space::all()) {
     if (space == c.space() || !space.constrained() ||
-        (c.model.rank == 1 && (c.space().constrained() || space.is<Stiefel>())))
+        (c.model.rank == 1 && (c.space().constrained() || space.mixes_columns())))
       continue;
-    const std::string held = space.is<Stiefel>() ? "the columns are kept orthonormal"
-                             : c.model.rank > 1  ? "each column is kept on a sphere of its own"
-                                                 : "the state is kept on the sphere";
+    const std::string held = space.mixes_columns() ? "the columns are kept orthonormal"
+                             : c.model.rank > 1    ? "each column is kept on a sphere of its own"
+                                                   : "the state is kept on the sphere";
     offer.set(Slot::space, {"space", "matches if " + held}, space_settings(c, space));
     if (c.space().constrained()) continue;
     offer.set(Slot::space, {"space", "matches if " + held + ", without a projection of the gradient"},

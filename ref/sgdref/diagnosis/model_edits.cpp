@@ -5,6 +5,7 @@
 
 #include "sgdref/diagnosis/activation_edits.hpp"
 #include "sgdref/diagnosis/wrong_stages.hpp"
+#include "sgdref/model/network.hpp"
 
 namespace sgdref {
 namespace {
@@ -51,9 +52,7 @@ void add_layer_edits(const Case& c, Offer& offer) {
   const auto diagnosis = [](const std::string& condition) {
     return Diagnosis{"second-layer", "matches if " + condition};
   };
-  const auto is_trained = [&](const char* name) {
-    return std::ranges::count(c.model.free_rows, name, &FreeRow::name) > 0;
-  };
+  const auto is_trained = [&](const char* name) { return c.model.trains(name).has_value(); };
   const auto width = static_cast<double>(c.model.rank);
   if (!is_trained("second_layer")) {
     offer.fit(Slot::layer, diagnosis("every weight of the second layer is %v"), {1 / width, 1},
@@ -62,25 +61,29 @@ void add_layer_edits(const Case& c, Offer& offer) {
   }
   if (!is_trained("bias") && c.json->at("model").contains("bias"))
     offer.set(Slot::layer, diagnosis("the bias is left out"), {"model.bias=null"});
-  const auto add_factor = [&](const std::string& condition, const MoveFactor& factor) {
-    offer.add(Slot::layer, diagnosis(condition),
-              [factor](Claim& p) { scale_move(p, factor, [] { return 4 * roundoff.u; }); });
+  // Each move is multiplied by factor(step, parameter), if that gives one.
+  const auto add_factor = [&](const std::string& condition,
+                              const std::function<Value(const Step&, const Trained&)>& factor) {
+    const auto move = [factor](const Step& step, const Trained& p) {
+      const Value by = factor(step, p);
+      return by ? allow(Allowance::share_of_itself, by * p.U, {}, {4}) : p.U;
+    };
+    offer.add(Slot::layer, diagnosis(condition), [move](Claim& p) { change_moves(p, move); });
   };
-  const std::size_t N = c.dimension;
   const Json& model = c.json->at("model");
   if (is_trained("second_layer") || (model.contains("second_layer") && model["second_layer"].is_array())) {
-    const auto fixed =
-        is_trained("second_layer") ? std::vector<double>{} : model["second_layer"].get<std::vector<double>>();
     add_factor("the first layer's gradient lacks the second layer's factor cⱼ",
-               [=](const auto& x, const auto& /*U*/, std::size_t i, std::size_t j) {
-                 return fixed.empty() ? (i == N ? 1 : 1 / x(N, j)) : 1 / fixed[j];
+               [](const Step& step, const Trained& p) {
+                 const Value weights =
+                     std::any_cast<const Network&>(step.c.model.formulas).second_layer.in(step.all(&Trained::x));
+                 return p.name == "second_layer" ? Value() : Value(1.0) / transpose(weights);
                });
   }
-  if (c.model.free_rows.empty()) return;
-  for (std::size_t k = 0; k < c.model.free_rows.size(); ++k) {
-    add_factor(fmt::format("{} is never updated", c.model.free_rows[k].name),
-               [row = N + k](const auto& /*x*/, const auto& /*U*/, std::size_t i, std::size_t /*j*/) {
-                 return i == row ? 0.0 : 1.0;
+  if (c.model.further.empty()) return;
+  for (const Parameter& frozen : c.model.further) {
+    add_factor(fmt::format("{} is never updated", frozen.name),
+               [name = frozen.name](const Step& /*step*/, const Trained& p) {
+                 return p.name == name ? Value(0.0) : Value();
                });
   }
   offer.set(Slot::layer, diagnosis("only the first layer's weights are updated"), {"update.second_layer_rate=0"});
@@ -89,8 +92,9 @@ void add_layer_edits(const Case& c, Offer& offer) {
   offer.families.back().likely = {1 / c.N(), 1 / width, c.N(), width};
   if (!is_trained("second_layer")) return;
   add_factor("the second layer is updated first, and its new weights enter the first layer's gradient",
-             [N](const auto& x, const auto& U, std::size_t i, std::size_t j) {
-               return i == N ? 1 : 1 + U(N, j) / x(N, j);
+             [](const Step& step, const Trained& p) {
+               const Trained& second = step.parameters[1];
+               return p.name == second.name ? Value() : Value(1.0) + second.U / second.x;
              });
 }
 

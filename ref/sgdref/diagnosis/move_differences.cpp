@@ -2,6 +2,7 @@
 
 #include "sgdref/diagnosis/least_squares.hpp"
 #include "sgdref/model/network.hpp"
+#include "sgdref/model/one_sample.hpp"
 #include "sgdref/model/single_index.hpp"
 
 namespace sgdref {
@@ -14,7 +15,7 @@ double residual_of(const Model& model, const Matrix<double>& X, const Sample& sa
   if (const auto* index = std::any_cast<SingleIndex>(&model.formulas))
     return index->f(model.input_scale * dot(a, X)) - sample.label;
   if (const auto* net = std::any_cast<Network>(&model.formulas))
-    return dot(net->weights(X, a.size()), net->outputs(net->inputs(X, a))) - sample.label;
+    return OnOneSample<double>(model, std::bind_front(&Network::prediction, net))(X, sample)[0] - sample.label;
   // The slope of a generalised linear model is its residual.
   return model.labelled && model.slope ? model.slope.in<double>()(dot(a, X), sample.label) : NAN;
 }
@@ -27,18 +28,20 @@ void add_ridge_terms(const Claim& claim, const Transition& step, const Matrix<do
   Sample sample;
   claim.inputs.sample(claim.inputs.row_of((step.t - 1) / c.reuse), sample);
   const Matrix<double>& a = sample.arrays[0];
-  Matrix<double> G;
-  gradient(c.model, X, sample, G);
+  const Matrix<double> G = gradient_at(c.model, X, sample);
   const auto* net = std::any_cast<Network>(&c.model.formulas);
-  const Matrix<double> s = net != nullptr ? net->inputs(X, a) : c.model.input_scale * inner(a, X);
+  const Matrix<double> s = net != nullptr
+                               ? OnOneSample<double>(c.model, std::bind_front(&Network::inputs, net))(X, sample)
+                               : c.model.input_scale * inner(a, X);
   const double residual = residual_of(c.model, X, sample);
   const double eta = claim.inputs.step_size(step.t);
-  const std::array both{move_of(c, step.x.x, our_y), move_of(c, step.x.x, step.y.x)};
+  const std::array both{c.parameters().move_between(step.x.x, our_y),
+                        c.parameters().move_between(step.x.x, step.y.x)};
   for (Move& move : moves) {
     std::tie(move.residual, move.gradient_norm) = std::pair(residual, norm(G));
     if (move.part >= X.columns()) continue;
     move.s = s[move.part];
-    if (c.space().is<Stiefel>()) continue;
+    if (c.space().mixes_columns()) continue;
     const double* x = X.column(move.part);
     const double along = c.space().constrained() ? dot(a.size(), a.data(), x) / dot(a.size(), x, x) : 0;
     const auto g_of = [&](const Matrix<double>& D) {
@@ -69,7 +72,7 @@ void set_beside(const Matrix<double>& theirs, const Matrix<double>& ours, const 
 // Medians keep a few wrong coordinates from spreading over the rest, as least squares would.
 Matrix<double> error_by_coordinate(const Claim& claim, const Transition& step, const Matrix<double>& our_y) {
   Matrix<double> error = step.y.x - our_y;
-  if (!claim.c.space().is<Sphere>()) return error;
+  if (!claim.c.space().constrains_each_column()) return error;
   for (std::size_t j = 0; j < error.columns(); ++j) {
     std::vector<double> ratios;
     for (std::size_t i = 0; i < claim.c.dimension; ++i) ratios.push_back(step.y.x(i, j) / our_y(i, j));
@@ -80,22 +83,6 @@ Matrix<double> error_by_coordinate(const Claim& claim, const Transition& step, c
 }
 
 }  // namespace
-
-Matrix<double> move_of(const Case& c, const Matrix<double>& x, const Matrix<double>& y) {
-  Matrix<double> D = y - x;
-  // Y − X = D, so the move is (D − X(XᵀX)⁻¹XᵀD)(XᵀY)⁻¹XᵀX, in which nothing cancels.
-  const auto chart = [](Matrix<double>& d, const Matrix<double>& X) {
-    const Matrix<double> gram = inner(X, X);
-    const Matrix<double> along = inner(X, d);
-    d = (d - X * solve(gram, along)) * solve(gram + along, gram);
-  };
-  const Space space = c.space();
-  if (space.is<Stiefel>()) space.on_constrained_rows(chart, D, x);
-  if (space.is<Sphere>())
-    space.on_constrained_rows([&](Matrix<double>& top, const Matrix<double>& X) { by_columns(chart, top, X); }, D,
-                              x);
-  return D;
-}
 
 std::pair<double, double> roundoffs(const Claim& claim) {
   const Precision& precision = claim.precision;
@@ -114,9 +101,10 @@ std::vector<Move> compare_moves(const Claim& claim, const Transition& step, cons
   const std::size_t N = c.dimension;
   const std::size_t r = c.model.rank;
   const auto [of_state, of_model] = roundoffs(claim);
-  const std::array both{move_of(c, step.x.x, our_y), move_of(c, step.x.x, step.y.x)};
+  const std::array both{c.parameters().move_between(step.x.x, our_y),
+                        c.parameters().move_between(step.x.x, step.y.x)};
   std::vector<Move> moves;
-  for (std::size_t k = 0; k < r + c.model.free_rows.size(); ++k) {
+  for (std::size_t k = 0; k < r + step.x.x.rows() - N; ++k) {
     const auto part = [&](const Matrix<double>& A) {
       return k < r ? rows_of(column_of(A, k), 0, N) : rows_of(A, N + k - r, 1);
     };
@@ -130,7 +118,7 @@ std::vector<Move> compare_moves(const Claim& claim, const Transition& step, cons
     if (!(move.ours > move.rounding)) continue;
     move.ratio = dot(theirs, ours) / dot(ours, ours);
     move.across = norm(theirs - move.ratio * ours);
-    if (k >= r || !c.space().is<Sphere>()) continue;
+    if (k >= r || !c.space().constrains_each_column()) continue;
     // A step ρU whose part along x is ρκx has the move ρU⊥/(1 + ρκ).
     const double kappa = dot(part(U), x) / (dot(x, x) * claim.to_unit<double>());
     move.ratio /= 1 + kappa - move.ratio * kappa;
@@ -160,12 +148,13 @@ Measurements measure(const Claim& claim, Transitions& transitions, std::uint64_t
     if (has_one_ridge_sample(c)) add_ridge_terms(claim, step, y->x, moves);
     found.moves.insert(found.moves.end(), moves.begin(), moves.end());
     if (index == first_bad) found.first_error = error_by_coordinate(claim, step, y->x);
-    const Matrix<double> ours = flat(move_of(c, step.x.x, y->x));
-    const Matrix<double> theirs = flat(move_of(c, step.x.x, step.y.x));
+    const Matrix<double> ours = flat(c.parameters().move_between(step.x.x, y->x));
+    const Matrix<double> theirs = flat(c.parameters().move_between(step.x.x, step.y.x));
     found.gap = std::max(found.gap, norm(step.y.x - y->x));
     const double span_gap = norm(theirs - ours);
     if (!(span_gap <= found.span_gap) && !std::isnan(found.span_gap)) found.span_gap = span_gap;
-    if (before.size() != 0) set_beside(theirs, ours, -1.0 * flat(move_of(c, step.x.x, before)), found.previous);
+    if (before.size() != 0)
+      set_beside(theirs, ours, -1.0 * flat(c.parameters().move_between(step.x.x, before)), found.previous);
     if (!c.space().constrained()) set_beside(theirs, ours, flat(step.x.x), found.state);
   }
   return found;
@@ -174,7 +163,7 @@ Measurements measure(const Claim& claim, Transitions& transitions, std::uint64_t
 // A step along the sample a stays within the span of a and X, in the first coordinates as in all.
 std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, Transitions& transitions) {
   const Case& c = claim.c;
-  const std::size_t r = c.space().is<Stiefel>() ? c.model.rank : 1;
+  const std::size_t r = c.space().columns_of_a_point(c.model.rank);
   const std::size_t n = std::min(c.dimension, 16 + r);
   if (!has_one_ridge_sample(c) || n < r + 6) return {};
   const std::uint64_t rows =

@@ -5,17 +5,14 @@
 
 namespace sgdref {
 
-// The move from x to y, apart from y's length and basis: y − x without a constraint, and else Y(XᵀY)⁻¹XᵀX − X, for
-// each column on a sphere. After a tangent step U and any normalisation, that is U itself on the sphere.
-Matrix<double> move_of(const Case& c, const Matrix<double>& x, const Matrix<double>& y);
-
 // The relative rounding of a state, and of what the model computes.
 std::pair<double, double> roundoffs(const Claim& claim);
 
-// One column's move in one step, or one free row's. "Ours" is the claim's, from the log's own state.
+// One column's move in one step, or that of one further row of the state's table. "Ours" is the claim's, from the
+// log's own state.
 struct Move {
   std::uint64_t t = 0;
-  std::size_t part = 0;  // the column; free row k is part r + k
+  std::size_t part = 0;  // the column; further row k is part r + k
   double ours = 0;       // the length of our move
   double theirs = 0;
   double ratio = NAN;   // of their move to ours, along ours

@@ -76,7 +76,8 @@ class Description {
 
   // On the Stiefel manifold a state may be wrong in nothing but its basis.
   bool only_the_basis() {
-    if (!c_.space().is<Stiefel>() || c_.model.rank == c_.dimension || !(measured_.span_gap < 1e-4 * measured_.gap))
+    if (!c_.space().mixes_columns() || c_.model.rank == c_.dimension ||
+        !(measured_.span_gap < 1e-4 * measured_.gap))
       return false;
     say("The columns span our next state's space, to within {:.2g}, but they are another basis of it, up to {:.2g} "
         "from ours.",
@@ -173,7 +174,8 @@ class Description {
                            : fmt::format("at {} of the {} measured steps, from step {} to step {}", steps.size(),
                                          measured_.steps, *steps.begin(), *steps.rbegin());
     const std::size_t r = c_.model.rank;
-    if (parts.size() == r + c_.model.free_rows.size()) return text;
+    const Parameters parameters = c_.parameters();
+    if (parts.size() == r + parameters.rows() - c_.dimension) return text;
     std::vector<std::size_t> columns;
     std::ranges::copy_if(parts, std::back_inserter(columns), [r](std::size_t part) { return part < r; });
     std::vector<std::string> names;
@@ -184,7 +186,9 @@ class Description {
                           ? fmt::format("{} of the {}s", columns.size(), word)
                           : fmt::format("{}{} {}", word, columns.size() > 1 ? "s" : "", fmt::join(columns, ", ")));
     for (const std::size_t part : parts) {
-      if (part >= r) names.push_back(c_.model.free_rows[part - r].name);
+      if (part < r) continue;
+      const std::string& name = parameters[parameters.at_row(c_.dimension + part - r)].name;
+      if (names.empty() || names.back() != name) names.push_back(name);
     }
     return fmt::format("{}, in {} only", text, fmt::join(names, " and "));
   }

@@ -92,14 +92,14 @@ void add_decay(const Claim& claim, Offer& offer) {
     offer.set(Slot::decay, {"weight-decay", "matches if there is no weight decay"}, {"update.weight_decay=null"});
   offer.fit(Slot::decay, {"weight-decay", "matches if the weight decay is %v"}, {1e-2}, "update.weight_decay=%v");
   // A projection removes λx, so a decay that is left on is no mistake there. Without one it only rescales x + U.
-  if (!declared && (!claim.c.space().constrained() || !claim.c.model.free_rows.empty())) offer.usually(1e-4);
+  if (!declared && (!claim.c.space().constrained() || !claim.c.model.further.empty())) offer.usually(1e-4);
   const auto instead = [&](const char* message, WrongGradient kind) {
     offer.fit(Slot::decay, {"weight-decay", message}, {1e-2}, declared ? "update.weight_decay=null" : "",
               [kind](Claim& p, double lambda) { change_gradient(p, kind, lambda); });
     if (declared) offer.usually(decay->lambda);
   };
   instead("matches an L1 penalty of %v", WrongGradient::l1_penalty);
-  if (!claim.c.model.free_rows.empty())
+  if (!claim.c.model.further.empty())
     instead("matches a weight decay of %v on the first layer's weights alone", WrongGradient::decay_of_weights);
   if (!declared) return;
   offer.add(Slot::decay, {"weight-decay", "matches if the weight decay has the wrong sign"},

@@ -57,7 +57,7 @@ bool behaves_like_rounding(const Case& c, const Measurements& measured, const Er
   const double across = median_of(parts[0]);
   const double along = median_of(parts[1]);
   const double length = median_of(parts[2]);
-  if (c.space().is<Stiefel>() && measured.span_gap < measured.gap / 10) return false;
+  if (c.space().mixes_columns() && measured.span_gap < measured.gap / 10) return false;
   // A formula's error across the step points much the same way at the next step, or goes with the step's own error.
   if (across > std::max(along, length) / 10) return errors.persistence < 0.2 + 1.5 / std::sqrt(c.N());
   if (along > length) return lengths_are_noise(measured.moves);

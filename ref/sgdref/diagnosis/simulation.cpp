@@ -53,7 +53,7 @@ bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::ui
 
 double step_cost(const Case& c) {
   const auto r = static_cast<double>(c.model.rank);
-  const double factorising = c.space().is<Stiefel>() ? 10 * r : 0;
+  const double factorising = c.space().mixes_columns() ? 10 * r : 0;
   return 1500 + (8 + factorising) * r * c.N() +
          static_cast<double>(c.update.batch) * (300 * r + (3 + r) * c.sample_entries());
 }

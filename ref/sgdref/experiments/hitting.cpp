@@ -155,12 +155,13 @@ std::function<double(std::uint64_t t)> gauged_run(const Case& c, bool by_chain, 
   }
   Case seeded = c;
   seeded.seed = seed;
-  const Training program(seeded, drawn_inputs(seeded));
+  Training program(seeded, drawn_inputs(seeded));
+  program.keeps_moves = false;
   const std::shared_ptr<Path> path = Path::in(binary64, program, 0);
   return [path, gauge, program, by_cosines, constrained = c.space().constrained()](std::uint64_t t) {
     if (t > 0) path->step(t);
     const Matrix<double>& theta = program.inputs.theta;
-    const bool has_length_one = constrained && program.lands(t);
+    const bool has_length_one = by_cosines && constrained && program.lands(t);
     return gauge(by_cosines && !has_length_one ? cosines(theta, path->rounded()) : inner(theta, path->rounded()));
   };
 }
@@ -169,7 +170,7 @@ void hitting_times(const Case& c, bool by_chain, std::span<const std::uint64_t> 
                    const Found& found, const Progress& progress, const Following& following) {
   const Gauge gauge(c.model);
   const Watch watch(c, level, following.extent);
-  if (by_chain && !c.space().is<Stiefel>()) {
+  if (by_chain && !c.space().mixes_columns()) {
     for (std::size_t first = 0; first < seeds.size(); first += Lanes::count) {
       const auto found_here = [&](std::size_t lane, const Hit& hit) { found(first + lane, hit); };
       follow_lanes(c, seeds.subspan(first, std::min(Lanes::count, seeds.size() - first)), gauge, watch,

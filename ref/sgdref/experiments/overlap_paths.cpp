@@ -59,7 +59,7 @@ OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Pro
 
   paths.gauges = Matrix<double>(request.runs, paths.steps.size());
   const Gauge gauge(c.model);
-  const bool in_lanes = paths.by_chain && !c.space().is<Stiefel>();
+  const bool in_lanes = paths.by_chain && !c.space().mixes_columns();
   const std::size_t width = in_lanes ? Lanes::count : 1;
   const auto trace = [&](std::size_t task, std::size_t /*thread*/, const Progress& own) {
     (in_lanes ? trace_lanes : trace_one)(c, task * width, gauge, paths, own);

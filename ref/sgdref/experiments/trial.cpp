@@ -143,8 +143,8 @@ SeedTrials::Followed SeedTrials::follow(Path& path, const std::optional<Format>&
     note_overlap(trial, t, state.x);
     if (grid_->keeps_state(t)) run.states.push_back(state);
     if (!storage) continue;
-    trial.distance = std::max(trial.distance, state.has_tail() ? c.space().distance(state.as<Quad>())
-                                                               : c.space().distance(state.as<DoubleDouble>()));
+    trial.distance = std::max(trial.distance, state.has_tail() ? c.parameters().distance(state.as<Quad>())
+                                                               : c.parameters().distance(state.as<DoubleDouble>()));
     trial.stalls_at = state == before
                           ? std::min(trial.stalls_at, static_cast<double>(t - 1 - (t - 1) % c.record_every))
                           : INFINITY;

@@ -8,7 +8,7 @@
 #include "sgdref/io/files.hpp"
 #include "sgdref/linalg/factor.hpp"
 #include "sgdref/model/registry.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
 
 namespace sgdref {
 namespace {
@@ -59,7 +59,7 @@ Start parse_start(const Field& field, const Case& c) {
   if (field.has("x")) {
     if (c.dimension == 0) field.refuse("a given start needs the case's dimension");
     const Matrix<double> X = parse_matrix(field["x"], c.dimension, r);
-    if (const double off = c.space().with_free_rows(0).distance(X); !(off <= limits::start_defect))
+    if (const double off = c.space().distance(X); !(off <= limits::start_defect))
       field["x"].refuse(fmt::format("the start is off the manifold: ‖XᵀX − I‖ = {:.3g}", off));
     return {Start::Kind::given, X};
   }
@@ -176,11 +176,11 @@ Case parse_case(const Json& json, const std::string& name, Needs needs) {
   if (root.has("seed")) c.seed = root["seed"].integer(0, std::numeric_limits<std::uint64_t>::max());
   if (root.has("record_every")) c.record_every = root["record_every"].integer(1, limits::steps);
   if (root.has("space")) c.chosen_space = parse_space(root["space"]);
-  if (c.space().is<Stiefel>() && c.dimension != 0 && c.model.rank > c.dimension)
+  if (c.space().mixes_columns() && c.dimension != 0 && c.model.rank > c.dimension)
     root["space"].refuse(
         fmt::format("'stiefel' needs a model.width of at most N, and {} > {}", c.model.rank, c.dimension));
   const Json no_update = Json::object();
-  c.update = parse_update(root.has("update") ? root["update"] : Field(no_update, name), c.space());
+  c.update = parse_update(root.has("update") ? root["update"] : Field(no_update, name), c.parameters().manifold());
   if (root.has("update") && root["update"].has("reuse"))
     c.reuse = root["update"]["reuse"].integer(1, limits::steps);
   if (root.has("dynamics")) c.dynamics = parse_dynamics(root["dynamics"], c);

@@ -40,6 +40,14 @@ Shape state_shape(const Case& c, std::optional<std::uint64_t> rows) {
   return shape;
 }
 
+Shape parameter_shape(const Parameter& further, std::optional<std::uint64_t> rows) {
+  Shape shape;
+  if (rows) shape.push_back(*rows);
+  if (further.rows > 1) shape.push_back(further.rows);
+  shape.push_back(further.columns);
+  return shape;
+}
+
 Shape theta_shape(const Case& c) {
   return c.model.has_columns ? Shape{c.dimension, c.model.teacher_rank} : Shape{c.dimension};
 }
@@ -55,21 +63,18 @@ Shape sample_shape(const Case& c, std::size_t array) {
 }
 
 Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink) {
-  return [&](std::uint64_t t, const State& state) {
-    const auto record = [&](const std::string& name, Shape shape, std::size_t first, std::size_t rows) {
-      if (t == 0) sink.open(name, NpyWriter::Type::float64, shape);
-      append_by_rows(sink, name, rows_of(state.x, first, rows));
-      if (!state.has_tail()) return;
+  return [&, parameters = c.parameters()](std::uint64_t t, const State& state) {
+    for (const Parameter& p : parameters) {
+      Shape shape = p.first_row == 0 ? state_shape(c, c.recorded_rows()) : parameter_shape(p, c.recorded_rows());
+      if (t == 0) sink.open(p.name, NpyWriter::Type::float64, shape);
+      append_by_rows(sink, p.name, p.taken_from(state.x));
+      if (!state.has_tail()) continue;
       shape.push_back(2);
-      if (t == 0) sink.open(name + "_tail", NpyWriter::Type::float64, shape);
-      Matrix<double> pairs =
-          beside(transpose(rows_of(state.tail[0], first, rows)), transpose(rows_of(state.tail[1], first, rows)));
-      pairs.reshape(rows * c.model.rank, 2);
-      append_by_rows(sink, name + "_tail", pairs);
-    };
-    record("x", state_shape(c, c.recorded_rows()), 0, c.dimension);
-    for (std::size_t k = 0; k < c.model.free_rows.size(); ++k)
-      record(c.model.free_rows[k].name, {c.recorded_rows(), c.model.rank}, c.dimension + k, 1);
+      if (t == 0) sink.open(p.name + "_tail", NpyWriter::Type::float64, shape);
+      Matrix<double> pairs = beside(transpose(p.taken_from(state.tail[0])), transpose(p.taken_from(state.tail[1])));
+      pairs.reshape(p.size(), 2);
+      append_by_rows(sink, p.name + "_tail", pairs);
+    }
     if (t == 0) sink.open("step", NpyWriter::Type::int64, {c.recorded_rows()});
     sink.append("step", std::array{static_cast<double>(t)});
     if (inputs.theta.size() == 0) return true;
@@ -120,7 +125,7 @@ void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink&
 }
 
 double recorded_bytes(const Case& c, bool states, bool samples) {
-  const double state = c.N() * static_cast<double>(c.model.rank);
+  const double state = c.state_entries();
   const double noise = c.dynamics.kind == Dynamics::Kind::langevin ? 4 * state * static_cast<double>(c.steps) : 0;
   return (states ? static_cast<double>(c.recorded_rows()) * (24 * state + 16) : 0) +
          (samples ? 4 * static_cast<double>(c.sample_rows()) * (c.sample_entries() + 1) + noise : 0);

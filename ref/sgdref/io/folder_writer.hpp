@@ -15,6 +15,7 @@ inline constexpr std::array<const char*, 2> sample_names{"samples", "samples_2"}
 
 // The shapes of a case's arrays. A leading axis of `rows` is left out where it is absent.
 Shape state_shape(const Case& c, std::optional<std::uint64_t> rows);
+Shape parameter_shape(const Parameter& further, std::optional<std::uint64_t> rows);
 Shape theta_shape(const Case& c);
 Shape overlap_shape(const Case& c, std::uint64_t rows);
 Shape sample_shape(const Case& c, std::size_t array);
@@ -32,7 +33,8 @@ class ArraySink {
   virtual void append(const std::string& name, std::span<const double> values) = 0;
 };
 
-// An observer that sends x, x_tail, step, overlap and any free rows to the sink, afresh whenever it sees t = 0.
+// An observer that sends x, x_tail, step, overlap and any further parameters to the sink, afresh whenever it sees t
+// = 0.
 Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink);
 // Sends theta, and with `samples` also the samples, labels and Langevin's noise.
 void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink& sink,

@@ -22,23 +22,36 @@ void read_with_tail(Array& values, std::optional<Array>& tail, std::uint64_t row
                  state.tail[1]);
 }
 
-void take_free_rows(const Case& c, Arrays& arrays, Log& log) {
-  const Shape shape{log.values.rows(), c.model.rank};
+void take_further_parameters(const Case& c, Arrays& arrays, Log& log) {
   const auto required = [&](const std::string& name, const Shape& wanted) {
     if (!arrays.contains(name)) {
-      refuse(
-          "{}: the case has model.train, so the log needs the array '{}', of shape {}; save it in an archive "
-          "beside x",
-          log.values.name(), name, shape_text(wanted));
+      refuse("{}: {}, so the log needs the array '{}', of shape {}; save it in an archive beside x",
+             log.values.name(),
+             c.model.kind == "network" ? "the case has model.train" : "the model has several parameters", name,
+             shape_text(wanted));
     }
     arrays.at(name).require_shape(wanted, "one row for each state");
     return arrays.at(name);
   };
-  for (const FreeRow& free : c.model.free_rows) {
-    LoggedRow& row = log.free_rows.emplace_back(LoggedRow{required(free.name, shape)});
-    if (log.tail) row.tail = required(free.name + "_tail", {shape[0], shape[1], 2});
-    if (log.next) row.next = required(free.name + "_next", shape);
+  for (const Parameter& p : c.model.further) {
+    Shape shape = parameter_shape(p, log.values.rows());
+    LoggedParameter& logged = log.further.emplace_back(LoggedParameter{required(p.name, shape)});
+    if (log.next) logged.next = required(p.name + "_next", shape);
+    shape.push_back(2);
+    if (log.tail) logged.tail = required(p.name + "_tail", shape);
   }
+}
+
+// The state has x, and gains the other parameters. read(k, p, part) reads the k-th of those.
+template <class Read>
+void add_further_parameters(const Case& c, State& state, const Read& read) {
+  const Parameters parameters = c.parameters();
+  std::vector<State> parts(parameters.size());
+  parts[0] = std::move(state);
+  for (std::size_t k = 1; k < parts.size(); ++k) read(k - 1, parameters[k], parts[k]);
+  state = {parameters.table_of<double>([&](std::size_t k) -> const Matrix<double>& { return parts[k].x; }), {}};
+  for (std::size_t n = 0; n < 2 && parts[0].has_tail(); ++n)
+    state.tail.at(n) = parameters.table_of<double>([&](std::size_t k) { return parts[k].tail.at(n); });
 }
 
 // A way to take each row of an array as an m×n matrix.
@@ -80,7 +93,7 @@ std::vector<MatrixLayout> layouts_of(const Array& array, const Shape& shape, boo
 void take_companions(const Case& c, const Arrays& arrays, Log& log) {
   const std::size_t r = c.model.rank;
   for (const auto& [role, array] : arrays) {
-    const bool trained = std::ranges::count(c.model.free_rows, role, &FreeRow::name) > 0;
+    const bool trained = c.model.trains(role) && c.parameters()[*c.model.trains(role)].rows == 1;
     if (!(role == "Q" || role == "norm" || (role == "overlap" && arrays.contains("x")) ||
           (trained && log.holds == Log::Holds::overlaps)))
       continue;
@@ -122,7 +135,7 @@ Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shap
     arrays.at("x_next").require_shape(values.shape(), "that of x");
     log.next = layout.of(arrays.at("x_next"), shape);
   }
-  if (states) take_free_rows(c, arrays, log);
+  if (states) take_further_parameters(c, arrays, log);
   take_companions(c, arrays, log);
   return log;
 }
@@ -131,11 +144,10 @@ Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shap
 
 void Log::read_next(std::uint64_t row, const Case& c, State& state) {
   read_matrix(*next, row, c.dimension, c.model.rank, state.x);
-  Matrix<double> part;
-  for (LoggedRow& free : free_rows) {
-    read_matrix(*free.next, row, 1, c.model.rank, part);
-    state.x = above(state.x, part);
-  }
+  if (further.empty()) return;
+  add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
+    read_matrix(*further[k].next, row, p.rows, p.columns, part.x);
+  });
 }
 
 void Log::read(std::uint64_t row, const Case& c, State& state) {
@@ -146,11 +158,10 @@ void Log::read(std::uint64_t row, const Case& c, State& state) {
   row -= row_added ? 1 : 0;
   read_with_tail(values, tail, row, holds == Holds::states ? c.dimension : c.model.teacher_rank, c.model.rank,
                  state);
-  State part;
-  for (LoggedRow& free : free_rows) {
-    read_with_tail(free.values, free.tail, row, 1, c.model.rank, part);
-    state.x = above(state.x, part.x);
-    for (std::size_t k = 0; k < 2 && tail; ++k) state.tail.at(k) = above(state.tail.at(k), part.tail.at(k));
+  if (!further.empty()) {
+    add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
+      read_with_tail(further[k].values, further[k].tail, row, p.rows, p.columns, part);
+    });
   }
   // Text is the nearest decimal to the stored value, so rounding it again gives that value back.
   if (rounds_to) {

@@ -7,8 +7,8 @@
 
 namespace sgdref {
 
-// A trained second layer or bias, logged beside the states.
-struct LoggedRow {
+// A further parameter, logged beside x.
+struct LoggedParameter {
   Array values;
   std::optional<Array> tail;
   std::optional<Array> next;
@@ -27,12 +27,12 @@ struct Log {
 
   Array values;
   Holds holds = Holds::states;
-  std::optional<Array> tail;         // of a quad run, with a last axis of 2
-  std::optional<Array> next;         // spot checks: the state one step after each row
-  std::vector<std::uint64_t> step;   // of each row; empty for 0, 1, 2, …
-  std::optional<Format> format;      // as the file's type implies
-  std::optional<Format> rounds_to;   // the declared format of a decimal table
-  std::vector<LoggedRow> free_rows;  // in the model's order
+  std::optional<Array> tail;             // of a quad run, with a last axis of 2
+  std::optional<Array> next;             // spot checks: the state one step after each row
+  std::vector<std::uint64_t> step;       // of each row; empty for 0, 1, 2, …
+  std::optional<Format> format;          // as the file's type implies
+  std::optional<Format> rounds_to;       // the declared format of a decimal table
+  std::vector<LoggedParameter> further;  // in the model's order
 
   std::optional<State> first_row;  // stands for row 0
   bool row_added = false;          // and that row is not in the file

@@ -124,22 +124,20 @@ Matrix<double> read_first(Array& array, const Shape& shape, std::size_t rows, st
   return first;
 }
 
-// The start of the trained second layer and bias: row 0 of their arrays, or else the case's values.
-void use_free_rows(const Case& c, Arrays& arrays, Inputs& inputs) {
+// The start of each further parameter: row 0 of its array, or else the case's values.
+void use_further_starts(const Case& c, Arrays& arrays, Inputs& inputs) {
   if (inputs.start.size() == 0) return;
-  inputs.start = rows_of(inputs.start, 0, c.dimension);
   Model model = c.model;
-  for (FreeRow& free : model.free_rows) {
-    const auto given = arrays.find(free.name);
+  for (FurtherParameter& p : model.further) {
+    const auto given = arrays.find(p.name);
     if (given == arrays.end()) {
-      inputs.free_rows_known = inputs.free_rows_known && (free.stated || inputs.drawn);
+      inputs.whole_start_known = inputs.whole_start_known && (p.stated || inputs.drawn);
       continue;
     }
-    const Matrix<double> row = read_first(given->second, {model.rank}, 1, model.rank);
-    require_finite(given->second, 0, row);
-    free.start.assign(row.begin(), row.end());
+    p.start = read_first(given->second, parameter_shape(p, {}), p.rows, p.columns);
+    require_finite(given->second, 0, p.start);
   }
-  inputs.start = with_free_rows(model, inputs.start);
+  inputs.start = with_further_starts(model, rows_of(inputs.start, 0, c.dimension));
 }
 
 // rows.npy names each step's samples. Returns the function that gives them.
@@ -238,7 +236,7 @@ bool has_batch_axis(const Case& c, const Shape& shape, std::size_t own_axes) {
 
 bool can_be_normalised(const Case& c, const Matrix<double>& X) {
   try {
-    return norm(X) > 0 && all_finite(c.space().with_free_rows(X.rows() - c.dimension).nearest(X));
+    return norm(X) > 0 && all_finite(X.rows() == c.dimension ? c.space().nearest(X) : c.parameters().nearest(X));
   } catch (const Breakdown&) {
     return false;
   }
@@ -291,10 +289,10 @@ Problem make_problem(Case c, Arrays arrays, bool any_start) {
   }
   if (arrays.contains("x")) {
     inputs.start = read_first(arrays.at("x"), state_shape(c, {}), c.dimension, c.model.rank);
-    require_on(any_start && can_be_normalised(c, inputs.start) ? Space(Euclidean{}) : c.space().with_free_rows(0),
-               c, inputs.start, arrays.at("x").name() + ": row 0", "the start");
+    require_on(any_start && can_be_normalised(c, inputs.start) ? Space(Euclidean{}) : c.space(), c, inputs.start,
+               arrays.at("x").name() + ": row 0", "the start");
   }
-  if (!c.model.free_rows.empty()) use_free_rows(c, arrays, inputs);
+  if (!c.model.further.empty()) use_further_starts(c, arrays, inputs);
   return {std::move(c), std::move(inputs)};
 }
 
@@ -307,7 +305,11 @@ ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& se
 
   const bool has_manifest = fs::exists(path / "manifest.json");
   const bool from_seed = has_manifest && !check_manifest(path);
-  for (const std::string name : input_names) {
+  std::vector<std::string> names(input_names.begin(), input_names.end());
+  for (const Parameter& p : c.model.further) {
+    if (std::ranges::count(names, p.name) == 0) names.push_back(p.name);
+  }
+  for (const std::string& name : names) {
     if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
   }
   // A folder of a user's own may have its samples and labels in other forms. Its other tables may be logs.

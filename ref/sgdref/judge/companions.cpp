@@ -1,5 +1,6 @@
 #include "sgdref/judge/companions.hpp"
 
+#include "sgdref/base/progress.hpp"
 #include "sgdref/judge/fit.hpp"
 
 namespace sgdref {
@@ -8,9 +9,9 @@ namespace {
 // AᵀB, where the columns of A and B may be off by so much. The sums have the rule's own bound.
 Expected products(const Matrix<double>& A, const std::vector<double>& slack_a, const Matrix<double>& B,
                   const std::vector<double>& slack_b) {
-  const Matrix<Bounded> sums = inner(rounded_to<Bounded>(A), rounded_to<Bounded>(B));
-  Expected expected{approx(sums),
-                    entrywise<double>([](const Bounded& s) { return s.error + roundoff.u * s.size(); }, sums)};
+  const Planes sums = inner_of_given(A, B);
+  Expected expected{sums.high(), entrywise<double>([](double s, double e) { return e + roundoff.u * std::abs(s); },
+                                                   sums.high(), sums.error)};
   std::vector<double> length_a(A.columns());
   for (std::size_t i = 0; i < A.columns(); ++i) length_a[i] = norm(column_of(A, i));
   for (std::size_t j = 0; j < B.columns(); ++j) {
@@ -135,9 +136,7 @@ Expected expected_of(const Claim& claim, const Companion& companion, const Matri
   if (companion.role == "overlap") return products(theta, std::vector<double>(theta.columns()), W, slack);
   if (companion.role == "Q") return products(W, slack, W, slack);
   if (companion.role == "norm") return lengths(W, slack, companion.columns == 1);
-  const auto& parts = claim.c.model.free_rows;
-  const Matrix<double> row =
-      rows_of(X, W.rows() + (std::ranges::find(parts, companion.role, &FreeRow::name) - parts.begin()), 1);
+  const Matrix<double> row = claim.c.parameters()[claim.c.model.trains(companion.role).value()].taken_from(X);
   Expected expected{row, row};
   for (std::size_t j = 0; j < row.size(); ++j)
     expected.bound[j] = slack[j] + roundoff.u * std::abs(row[j]) + roundoff.tiny;

@@ -11,49 +11,46 @@ constexpr std::uint64_t block_steps = 32;
 
 double squared(double a) { return a * a; }
 
-// Parts are numbered column by column: the weights, and then that column's free entries.
-std::size_t parts_in_a_column(const Case& c) { return 1 + c.model.free_rows.size(); }
-
-std::string name_of_part(const Case& c, std::size_t part) {
-  const std::size_t column = part / parts_in_a_column(c);
-  const std::size_t place = part % parts_in_a_column(c);
-  return place == 0 ? name_of_column(c, column)
-                    : name_of_entry(c, column * c.state_rows() + c.dimension + place - 1);
-}
-
 }  // namespace
 
-StepInParts in_parts(const Claim& claim, std::uint64_t t, const State& x, const Gap& gap) {
-  const Case& c = claim.c;
+StepInParts in_parts(const Claim& claim, const Parameters& parameters, std::uint64_t t, const State& x,
+                     const Gap& gap) {
   const Roundoff r(claim.precision);
-  // In norm, right programs err by about one rounding of the state, and by up to ten in a factorisation.
-  const bool factorises = c.space().point_test(c.update.retraction).compare == PointTest::Compare::span;
-  const Matrix<double> printed = claim.printing ? printing_errors(claim.printing, x.x) : Matrix<double>();
   StepInParts step{t, gap.at_kink};
-  step.parts.reserve(c.model.rank * parts_in_a_column(c));
-  const auto add = [&](std::size_t first, std::size_t count, double relative) {
-    const auto square = [=](const Matrix<double>& A) { return dot(count, A.data() + first, A.data() + first); };
-    const double grain = relative * std::sqrt(square(x.x)) + 4 * r.tiny * std::sqrt(static_cast<double>(count)) +
-                         (claim.printing ? 2 * std::sqrt(square(printed)) : 0);
-    PartStep& part = step.parts.emplace_back(PartStep{square(gap.move), square(gap.error), squared(grain)});
-    if (!(part.error > part.move / 2 && part.move > 9 * part.grain)) return;
-    double logged = 0;
-    for (std::size_t i = first; i < first + count; ++i) logged += squared(gap.move[i] + gap.error[i]);
-    part.still = logged <= part.grain;
+  const auto add = [&](const Parameter& p, const Matrix<double>& before, const Matrix<double>& move,
+                       const Matrix<double>& error) {
+    // In norm, right programs err by about one rounding of the state, and by up to ten in a factorisation.
+    const bool factorises = p.space.point_test(claim.c.update.retraction).compare == PointTest::Compare::span;
+    const double relative = 3 * r.u + (factorises ? 13 * r.u_float : 0);
+    const Matrix<double> printed = claim.printing ? printing_errors(claim.printing, before) : Matrix<double>();
+    for (std::size_t j = 0; j < p.columns; ++j) {
+      const auto square = [&](const Matrix<double>& A) { return dot(p.rows, A.column(j), A.column(j)); };
+      const double grain = relative * std::sqrt(square(before)) +
+                           4 * r.tiny * std::sqrt(static_cast<double>(p.rows)) +
+                           (claim.printing ? 2 * std::sqrt(square(printed)) : 0);
+      PartStep& part = step.parts.emplace_back(PartStep{square(move), square(error), squared(grain)});
+      if (!(part.error > part.move / 2 && part.move > 9 * part.grain)) continue;
+      double logged = 0;
+      for (std::size_t i = 0; i < p.rows; ++i) logged += squared(move(i, j) + error(i, j));
+      part.still = logged <= part.grain;
+    }
   };
-  for (std::size_t j = 0; j < c.model.rank; ++j) {
-    add(j * c.state_rows(), c.dimension, 3 * r.u + (factorises ? 13 * r.u_float : 0));
-    for (std::size_t i = c.dimension; i < c.state_rows(); ++i) add(j * c.state_rows() + i, 1, 3 * r.u);
+  add(parameters[0], x.x, gap.move, gap.error);  // which is at the top of the table
+  for (std::size_t k = 1; k < parameters.size(); ++k) {
+    const Parameter& p = parameters[k];
+    add(p, p.taken_from(x.x), p.taken_from(gap.move), p.taken_from(gap.error));
   }
   return step;
 }
 
 Coverage::Coverage(const Claim& claim, std::uint64_t steps)
-    : claim_(&claim),
-      remembers_(claim.remembers()),
-      steps_(steps),
-      watches_(claim.c.model.rank * parts_in_a_column(claim.c)),
-      peaks_(watches_.size()) {}
+    : claim_(&claim), parameters_(claim.c.parameters()), remembers_(claim.remembers()), steps_(steps) {
+  for (std::size_t k = 0; k < parameters_.size(); ++k) {
+    for (std::size_t j = 0; j < parameters_[k].columns; ++j) parts_.emplace_back(k, j);
+  }
+  watches_.resize(parts_.size());
+  peaks_.resize(parts_.size());
+}
 
 void Coverage::add(const StepInParts& step) {
   // A buffer keeps the slope that the program took at a kink.
@@ -103,12 +100,12 @@ double Coverage::allowance_for_kinks(const Watch& watch, double usual) const {
 void Coverage::close_block() {
   std::optional<std::size_t> first;
   std::size_t unseen_parts = 0;
-  std::vector<double> usual(parts_in_a_column(claim_->c));
+  std::vector<double> usual(parameters_.size());
   for (std::size_t p = 0; p < watches_.size(); ++p)
-    usual[p % usual.size()] += watches_[p].moves / static_cast<double>(claim_->c.model.rank);
+    usual[parts_[p].first] += watches_[p].moves / static_cast<double>(parameters_[parts_[p].first].columns);
   for (std::size_t p = 0; p < watches_.size(); ++p) {
     peaks_[p] = std::max(peaks_[p], watches_[p].moves / static_cast<double>(in_block_));
-    if (watches_[p].worst.excess <= tolerance(p, usual[p % usual.size()])) continue;
+    if (watches_[p].worst.excess <= tolerance(p, usual[parts_[p].first])) continue;
     ++unseen_parts;
     if (!first || watches_[p].worst.first < watches_[*first].worst.first) first = p;
   }
@@ -117,7 +114,7 @@ void Coverage::close_block() {
     unseen_ = fmt::format(
         "{}{} is unseen {}: the log is off by over a third of the exact move there, and the bound is too wide to "
         "tell that from rounding; take a larger step, or a wider precision",
-        name_of_part(claim_->c, *first),
+        name_of_column(claim_->c, parameters_[parts_[*first].first], parts_[*first].second),
         unseen_parts > 1 ? fmt::format(" (one of {} such parts)", unseen_parts) : "",
         stretch.first == stretch.last ? fmt::format("at step {}", stretch.first)
                                       : fmt::format("in steps {} to {}", stretch.first, stretch.last));

@@ -10,7 +10,7 @@
 
 namespace sgdref {
 
-// What one step did to one part of the state: a column of weights, or one entry of a trained second layer or bias.
+// What one step did to one part of the state: a column of a parameter, which for a bias is one entry.
 struct PartStep {
   double move = 0;     // m², the squared length of the exact move
   double error = 0;    // e², the squared distance of the log from the exact next state
@@ -24,7 +24,8 @@ struct StepInParts {
   std::vector<PartStep> parts;
 };
 
-StepInParts in_parts(const Claim& claim, std::uint64_t t, const State& x, const Gap& gap);
+StepInParts in_parts(const Claim& claim, const Parameters& parameters, std::uint64_t t, const State& x,
+                     const Gap& gap);
 
 // Takes a log's steps in their order. It cuts them into blocks of 32 to 63, and asks of each stretch in a block
 // that
@@ -54,11 +55,13 @@ class Coverage {
   };
 
   void close_block();
-  // `usual` is the mean of Σm² over the parts of the same tensor.
+  // `usual` is the mean of Σm² over the parts of the same parameter.
   [[nodiscard]] double tolerance(std::size_t part, double usual) const;
   [[nodiscard]] double allowance_for_kinks(const Watch& watch, double usual) const;
 
   const Claim* claim_;
+  Parameters parameters_;
+  std::vector<std::pair<std::size_t, std::size_t>> parts_;  // each one's parameter and column
   bool remembers_;
   std::uint64_t steps_;
   std::uint64_t taken_ = 0;

@@ -1,6 +1,7 @@
 #include "sgdref/judge/decide.hpp"
 
 #include "sgdref/base/limits.hpp"
+#include "sgdref/judge/heavy_ball.hpp"
 
 namespace sgdref {
 
@@ -35,14 +36,14 @@ Finding check_manifold(const Claim& claim, const Matrix<double>& X, bool radius_
   const double tolerance = limits::start_defect +
                            2 * static_cast<double>(X.columns()) * norm_tolerance(claim.precision, claim.c.N()) +
                            3 * norm(printing_errors(claim.printing, X));
-  const double distance = claim.c.space().distance((radius_sqrt_n ? 1 / std::sqrt(claim.c.N()) : 1.0) * X);
+  const double distance = claim.c.parameters().distance((radius_sqrt_n ? 1 / std::sqrt(claim.c.N()) : 1.0) * X);
   return {Finding::Test::norm, 0, distance, tolerance};
 }
 
 // The finding against row 0, where it is a state at step 0.
 Finding judge_first_row(const Claim& claim, const Inputs& inputs, const State& row) {
   if (inputs.start.size() != 0) {
-    Matrix<double> start = inputs.free_rows_known ? inputs.start : row.x;
+    Matrix<double> start = inputs.whole_start_known ? inputs.start : row.x;
     set_top(start, rows_of(inputs.start, 0, claim.c.dimension));
     return check_start(claim, start, row);
   }
@@ -55,13 +56,13 @@ Finding judge_first_row(const Claim& claim, const Inputs& inputs, const State& r
 bool may_have_drifted(const Problem& problem, const Precision& precision, std::uint64_t step, double distance) {
   Inputs inputs = problem.inputs;
   if (inputs.start.size() == 0)
-    inputs.start = with_free_rows(problem.c.model, problem.c.space().with_free_rows(0).nearest(normal_matrix(
-                                                       {}, problem.c.dimension, problem.c.model.rank)));
+    inputs.start = with_further_starts(
+        problem.c.model, problem.c.space().nearest(normal_matrix({}, problem.c.dimension, problem.c.model.rank)));
   const auto path = Path::in(precision, {problem.c, inputs}, 0);
   try {
     for (std::uint64_t t = 1; t <= step; ++t) {
       path->step(t);
-      if (problem.c.space().distance(path->rounded()) > distance / 100) return true;
+      if (problem.c.parameters().distance(path->rounded()) > distance / 100) return true;
     }
   } catch (const Breakdown&) {
     return true;
@@ -113,7 +114,7 @@ void judge_by_the_rule(const Problem& problem, const Log& log, const VerifyOptio
   claim.inputs.start = {};
   if (!claim.c.model.label || claim.c.dimension > 100'000) claim.inputs.theta = {};
   const auto distance_of = [&](const Matrix<DoubleDouble>& X, const DoubleDouble& unit) {
-    return std::min(claim.c.space().distance(unit * X), 2 * limits::start_defect);
+    return std::min(claim.c.parameters().distance(unit * X), 2 * limits::start_defect);
   };
   Finding start;
   if (log.step_of(0) == 0) {
@@ -132,7 +133,7 @@ void judge_by_the_rule(const Problem& problem, const Log& log, const VerifyOptio
   if (!start.fails()) return;
   verdict = {.evidence = verdict.evidence, .precision = claim.precision, .ratios = verdict.ratios};
   fail_at(verdict, claim.c, 0, start);
-  if (decision.wrong_start) verdict.manifold_distance = claim.c.space().distance(decision.wrong_start->x);
+  if (decision.wrong_start) verdict.manifold_distance = claim.c.parameters().distance(decision.wrong_start->x);
 }
 
 Decision decide_as(const Problem& problem, const Claim& claim, Log log, const VerifyOptions& options,
@@ -144,6 +145,14 @@ Decision decide_as(const Problem& problem, const Claim& claim, Log log, const Ve
   Decision by_rule = decision;
   if (const Transitions pairs(log, problem.c); log.holds == Log::Holds::states && pairs.size() > 0) {
     judge_by_the_rule(problem, log, options, by_rule, progress);
+    // The two forms of momentum part only once a rounding of x has been carried on.
+    const std::optional<Claim> heavy_ball =
+        by_rule.verdict.first_bad_step > 1 ? as_heavy_ball(by_rule.claim, pairs, progress) : std::nullopt;
+    if (heavy_ball) {
+      by_rule.claim = *heavy_ball;
+      judge_by_the_rule(problem, log, options, by_rule, progress);
+      by_rule.verdict.reason += ", with the momentum taken from the last two states";
+    }
     by_rule.verdict.bound = options.bound;
     if (pairs.cover_the_log() || by_rule.verdict.outcome == Verdict::Outcome::fail) return by_rule;
   }
@@ -201,7 +210,7 @@ Decision decide(const Problem& problem, Log log, const VerifyOptions& options, c
   if (problem.c.shortcut)
     refuse("{}: shortcut: it has a law and no path, so there is nothing to verify against; use the dense tensor",
            problem.c.name);
-  if (options.radius_sqrt_n && !problem.c.model.free_rows.empty())
+  if (options.radius_sqrt_n && !problem.c.model.further.empty())
     refuse("--radius: has no meaning with model.train; use model.input_scale for weights of another length");
   log.values.read_raw_as(options.precision);
   if (log.next) log.next->read_raw_as(options.precision);

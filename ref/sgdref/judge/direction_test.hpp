@@ -6,12 +6,6 @@
 
 namespace sgdref {
 
-// B_i, the bound on one coordinate of the new state.
-template <class V>
-double coordinate_bound(const Tracked<V>& z) {
-  return z.error + spare_roundings * roundoff.u * z.mass + 4 * roundoff.tiny;
-}
-
 // Some right programs err by a few roundings of the whole state, and so by far more than a small coordinate's
 // bound: a reflection, or a state rebuilt from an older one. This is the ratio of what the errors exceed their
 // bounds by, to what such programs are allowed. `length` is the state's, and `step` has the direction of the move.
@@ -26,6 +20,8 @@ void pass_if_small_in_norm(double ratio, Finding& finding);
 struct DirectionTest {
   Matrix<double> weight;  // 1/B_i
   SharedErrors shared;    // the caller sets p_i = y_i/B_i and q_i = −D_i/B_i
+
+  SharedErrors::Fit fitted;  // the κ and γ that shared.r is left with
 
   // residual(κ, γ) sets shared.r to (κy_i − z_i − γD_i)/B_i, computed in V.
   template <Scalar V, class Residual>
@@ -45,7 +41,8 @@ struct DirectionTest {
       kappa = kappa + V(fit.kappa);
       gamma = gamma + V(fit.gamma);
     }
-    conclude(math::approx(kappa), z_length, y_length, finding);
+    fitted = {math::approx(kappa), math::approx(gamma)};
+    conclude(fitted.kappa, z_length, y_length, finding);
   }
 
  private:

@@ -27,9 +27,9 @@ class Drift {
     double sum = 0;
     double squares = 0;
 
-    void add(double d, double variance = 0) {
+    void add(double d) {
       sum += d;
-      squares += d * d + variance;
+      squares += d * d;
     }
     void merge(const Walk& later) {
       sum += later.sum;
@@ -48,11 +48,11 @@ class Drift {
       from_nearest.merge(later.from_nearest);
     }
   };
-  struct Entry {
-    Walks errors;
-    Walk moves;
-    double grain = 0;  // the largest spacing of the format's numbers there, or of the printed ones
-  };
+  // What is summed for each watched entry. Each has an array, so that a step's loop vectorises.
+  enum Total { exact_sum, exact_squares, nearest_sum, nearest_squares, move_sum, move_squares, totals };
+  [[nodiscard]] Walk walk_of(std::size_t entry, Total sum) const {
+    return {totals_(entry, sum), totals_(entry, sum + 1)};
+  }
 
   [[nodiscard]] std::size_t index_of(std::size_t k) const;
   [[nodiscard]] std::optional<std::string> entry_that_drifts() const;
@@ -61,13 +61,17 @@ class Drift {
   [[nodiscard]] std::optional<std::string> never_random() const;
 
   const Claim* claim_;
+  Parameters parameters_;
   Format format_;
   std::vector<std::size_t> rows_;
-  std::size_t weights_;  // so many of those are not free rows
+  std::size_t weights_;  // so many of those belong to x
   double decay_ = 0;
-  std::vector<Entry> entries_;
+  Matrix<double> totals_;
+  Matrix<double> grains_;  // the largest spacing of the format's numbers at each entry, or of the printed ones
+  Matrix<double> in_step_;
   double steps_ = 0;
-  // For each column of weights, and then each free row: a step's mean error away from zero, in ulps.
+  // For each column of weights, and then each further row of the table: a step's mean error away from zero, in
+  // ulps.
   std::vector<Walks> outward_;
   // Each column's length less 1, in roundings. Empty unless the store is all that could shorten a normalised
   // column.

@@ -28,7 +28,12 @@ std::vector<std::unique_ptr<Path>> perturbed_paths(const Claim& p) {
       format->exponent_bits = std::min(format->exponent_bits, 10);
       if (k >= 3) format->rounding = Rounding::stochastic;
     }
-    paths.push_back(p.precision.storage.digits > 53 ? Path::in_bits(111 - k, p) : Path::in(narrower, p, k, true));
+    // At a kink itself libraries differ, so the runs take either slope there, or none.
+    Training training = p;
+    training.side_at_kinks = k % 3 - 1;
+    training.keeps_moves = false;
+    paths.push_back(p.precision.storage.digits > 53 ? Path::in_bits(111 - k, training)
+                                                    : Path::in(narrower, training, k, true));
   }
   return paths;
 }
@@ -54,7 +59,7 @@ double rounding_of_logging(const Claim& claim, const Log& log, const State& stat
   const double of_state = 2 * size * norm_tolerance(claim.precision, std::sqrt(claim.c.N()));
   if (log.holds == Log::Holds::states) return of_state;
   const auto settings = with_roundoff(claim.precision, claim.sums());
-  return of_state + error_norm(inner(rounded_to<Bounded>(claim.inputs.theta), rounded_to<Bounded>(state.x)));
+  return of_state + error_norm(inner_of_given(claim.inputs.theta, rows_of(state.x, 0, claim.c.dimension)));
 }
 
 void settle_the_start(Claim& right, Log& log) {
@@ -74,10 +79,10 @@ void settle_the_start(Claim& right, Log& log) {
     const auto off = [&](const Matrix<double>& X) {
       return apart(as_logged(right, log, {X, {}}), logged_row(right, log, 0));
     };
-    const Matrix<double> unit = right.c.space().nearest(right.inputs.start);
+    const Matrix<double> unit = right.c.parameters().nearest(right.inputs.start);
     if (off(unit) < off(right.inputs.start) / 8) right.inputs.start = unit;
-  } else if (right.c.space().distance(right.inputs.start) > limits::start_defect) {
-    right.inputs.start = right.c.space().nearest(right.inputs.start);
+  } else if (right.c.parameters().distance(right.inputs.start) > limits::start_defect) {
+    right.inputs.start = right.c.parameters().nearest(right.inputs.start);
   }
 }
 

@@ -23,15 +23,15 @@ std::string lost_stretch(const std::string& part, const Follower::Loss& loss) {
 EnvelopeParts::EnvelopeParts(const Claim& claim, const Log& log, const State& start)
     : claim_(&claim),
       log_(&log),
+      parameters_(claim.c.parameters()),
       start_(start),
       unit_(blurring_roundings * claim.precision.storage.roundoff()),
       moved_(claim.c.model.rank),
-      trained_(log.free_rows.size()),
+      trained_(log.further.size()),
       companions_(log.companions.size()) {
-  const Model& model = claim.c.model;
-  for (std::size_t k = 0; k < model.free_rows.size() && log.holds == Log::Holds::overlaps; ++k) {
-    if (std::ranges::count(log.companions, model.free_rows[k].name, &Companion::role) == 0)
-      hidden_.push_back({claim.c.dimension + k, centre_path(claim), moved_, moved_});
+  for (std::size_t k = 1; k < parameters_.size() && log.holds == Log::Holds::overlaps; ++k) {
+    if (std::ranges::count(log.companions, parameters_[k].name, &Companion::role) == 0)
+      hidden_.push_back({parameters_[k], centre_path(claim), moved_, moved_});
   }
   // A log that begins later has its first stretch from the start.
   if (log.step_of(0) > 0) add_row(0, as_logged(claim, log, start), as_logged(claim, log, start), start, INFINITY);
@@ -48,10 +48,10 @@ void EnvelopeParts::step(std::uint64_t t) {
       continue;
     }
     State state = part.frozen->state();
-    for (std::size_t j = 0; j < state.x.columns(); ++j) {
-      state.x(part.row, j) = start_.x(part.row, j);
-      if (state.has_tail()) state.tail[0](part.row, j) = state.tail[1](part.row, j) = 0;
-    }
+    const Parameter& p = part.parameter;
+    p.put_into(state.x, p.taken_from(start_.x));
+    for (std::size_t k = 0; k < 2 && state.has_tail(); ++k)
+      p.put_into(state.tail.at(k), Matrix<double>(p.rows, p.columns));
     part.frozen->move_to(state);
   }
 }
@@ -82,17 +82,24 @@ void EnvelopeParts::add_row(std::uint64_t t, const Matrix<Quad>& logged, const M
   columns_.add(t, rows_of(logged, 0, height), rows_of(expected, 0, height), blur);
 
   for (std::size_t k = 0; k < trained_.size(); ++k) {
-    const Printing& printing = log_->free_rows[k].values.printing;
-    for (std::size_t j = 0; j < r; ++j)
-      blur[j] = unit_ * std::abs(exact.x(N + k, j)) + tiny + 2 * printing.error_of(exact.x(N + k, j));
-    trained_[k].add(t, rows_of(logged, N + k, 1), rows_of(expected, N + k, 1), blur);
+    const Parameter& p = parameters_[k + 1];
+    const Matrix<double> values = p.taken_from(exact.x);
+    const Matrix<double> by_printing = printing_errors(log_->further[k].values.printing, values);
+    blur.resize(p.columns);
+    for (std::size_t j = 0; j < p.columns; ++j)
+      blur[j] = unit_ * norm(column_of(values, j)) + tiny * std::sqrt(static_cast<double>(p.rows)) +
+                2 * norm(column_of(by_printing, j));
+    trained_[k].add(t, p.taken_from(logged), p.taken_from(expected), blur);
   }
+
   for (Hidden& part : hidden_) {
     if (!part.frozen) continue;
     const Matrix<double> gap = approx(as_logged(claim, *log_, part.frozen->state()) - logged);
     for (std::size_t j = 0; j < r; ++j) {
-      part.moved[j] =
-          part.moved[j] || std::abs(moves(part.row, j)) > 2 * (unit_ * std::abs(exact.x(part.row, j)) + tiny);
+      const auto size_in = [&, &p = part.parameter](const Matrix<double>& A) {
+        return norm(rows_of(column_of(A, j), p.first_row, p.rows_in_table(r)));
+      };
+      part.moved[j] = part.moved[j] || size_in(moves) > 2 * (unit_ * size_in(exact.x) + tiny);
       part.shown[j] = part.shown[j] || !(norm(column_of(gap, j)) <= envelope);
     }
     if (std::ranges::count(part.shown, false) == 0) part.frozen.reset();
@@ -120,7 +127,7 @@ std::optional<std::string> EnvelopeParts::unseen() const {
   if (const auto& loss = columns_.loss()) return lost_stretch(column_name(loss->part), *loss);
   for (std::size_t k = 0; k < trained_.size(); ++k) {
     if (const auto& loss = trained_[k].loss())
-      return lost_stretch(fmt::format("{}[{}]", c.model.free_rows[k].name, loss->part), *loss);
+      return lost_stretch(name_of_column(c, parameters_[k + 1], loss->part), *loss);
   }
   for (std::size_t k = 0; k < companions_.size(); ++k) {
     if (const auto& loss = companions_[k].loss())
@@ -130,11 +137,11 @@ std::optional<std::string> EnvelopeParts::unseen() const {
     if (moved_[j] && !columns_.has_moved(j))
       return fmt::format("the exact path moves the state, and that does not show in {}", column_name(j));
     for (const Hidden& part : hidden_) {
-      const std::string& name = c.model.free_rows[part.row - c.dimension].name;
+      const Parameter& p = part.parameter;
       if (part.moved[j] && !part.shown[j])
         return fmt::format(
-            "the exact path moves {}[{}], and the overlaps would not show it if it stood still; log '{}' too", name,
-            j, name);
+            "the exact path moves {}, and the overlaps would not show it if it stood still; log '{}' too",
+            p.size() == c.model.rank ? name_of_column(c, p, j) : p.name, p.name);
     }
   }
   return {};

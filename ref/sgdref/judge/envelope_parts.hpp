@@ -25,15 +25,16 @@ class EnvelopeParts {
  private:
   // A trained part that a log of overlaps lacks shows only through the weights that it moves.
   struct Hidden {
-    std::size_t row = 0;  // of the state
+    Parameter parameter;
     std::unique_ptr<Path> frozen;
-    std::vector<bool> moved, shown;  // for each neuron
+    std::vector<bool> moved, shown;  // for each column of the table
   };
 
   [[nodiscard]] std::string column_name(std::size_t j) const;
 
   const Claim* claim_;
   const Log* log_;
+  Parameters parameters_;
   State start_;
   double unit_;              // the blur of a number of size 1
   Follower columns_;         // of the states or the overlaps

@@ -10,9 +10,17 @@ namespace sgdref {
 double largest_magnitude(const Matrix<double>& a) {
   // Without their signs, doubles are ordered like their bits, with NaN on top; and an integer maximum vectorises.
   return std::bit_cast<double>(simd::vectorised([&] {
-    std::int64_t largest = 0;
-    for (const double value : a) largest = std::max(largest, std::bit_cast<std::int64_t>(std::abs(value)));
-    return largest;
+    std::array<std::int64_t, sum_lanes> largest{};
+    const auto take = [&largest](std::size_t lane, double value) {
+      largest[lane] = std::max(+largest[lane], std::bit_cast<std::int64_t>(std::abs(value)));
+    };
+    std::size_t i = 0;
+    for (; i + sum_lanes <= a.size(); i += sum_lanes) {
+#pragma GCC unroll 4
+      for (std::size_t lane = 0; lane < sum_lanes; ++lane) take(lane, a[i + lane]);
+    }
+    for (; i < a.size(); ++i) take(0, a[i]);
+    return std::ranges::max(largest);
   }));
 }
 

@@ -15,22 +15,14 @@ double tracked_bytes(const Claim& claim) {
 
 // For each entry of a sample.
 double sample_bytes(const Claim& claim) {
-  const bool in_doubles =
-      !needs_mpfr(claim) && !claim.c.model.slope && judges_given_samples(claim.c.model, claim.inputs);
-  return in_doubles ? sizeof(double) : tracked_bytes(claim);
+  return needs_mpfr(claim) || claim.c.model.is_opaque ? tracked_bytes(claim) : sizeof(double);
 }
 
 // The mean size of a number in a sample and six states.
 double bytes_for_limit(const Claim& claim) {
-  const double in_states = 6 * claim.c.N() * static_cast<double>(claim.c.model.rank);
+  const double in_states = 6 * claim.c.state_entries();
   const double in_sample = claim.c.sample_entries();
   return (sample_bytes(claim) * in_sample + tracked_bytes(claim) * in_states) / (in_sample + in_states);
-}
-
-template <template <class> class Kind>
-std::unique_ptr<Judge> make_judge(const Claim& claim) {
-  if (needs_mpfr(claim)) return std::make_unique<Kind<Real>>(claim);
-  return std::make_unique<Kind<DoubleDouble>>(claim);
 }
 
 Finding not_finite(const State& state) {
@@ -66,8 +58,8 @@ Finding check_against(const Claim& claim, const Matrix<S>& start, const State& y
 }  // namespace
 
 void Gap::keep_tangent_parts(const Space& space, const Matrix<double>& R) {
-  space.project(Gradient::riemannian, R, move);
-  if (norm(error) < 1) space.project(Gradient::riemannian, R, error);
+  space.keep_tangent_part(R, move);
+  if (norm(error) < 1) space.keep_tangent_part(R, error);
 }
 
 void Gap::scale_by(double factor) {
@@ -77,12 +69,14 @@ void Gap::scale_by(double factor) {
 }
 
 std::unique_ptr<Judge> Judge::of(const Claim& claim) {
-  return suits_ridge_judge(claim) ? make_judge<RidgeJudge>(claim) : general(claim);
+  if (!suits_ridge_judge(claim)) return general(claim);
+  if (needs_mpfr(claim)) return std::make_unique<RidgeJudge<Real>>(claim);
+  return std::make_unique<RidgeJudge<DoubleDouble>>(claim);
 }
 
 std::unique_ptr<Judge> Judge::general(const Claim& claim) {
   require_room(claim.c, bytes_for_limit(claim));
-  return make_judge<GeneralJudge>(claim);
+  return std::make_unique<GeneralJudge>(claim);
 }
 
 Finding Judge::check(std::uint64_t t, const State& x, const State& y, double enough) {
@@ -90,13 +84,14 @@ Finding Judge::check(std::uint64_t t, const State& x, const State& y, double eno
   if (!std::isfinite(largest_magnitude(y.x))) return not_finite(y);
   // Nearly every right step is well within the floor of the sharp bound, which spares the survey of its sums.
   const bool floor_first = sums_ == Sums::sharp && may_retry_;
-  Finding finding = check_finite(t, x, y, floor_first ? Sums::sharp_floor : sums_);
+  Finding finding = check_finite(t, x, y, floor_first ? Sums::sharp_floor : sums_, (floor_first ? 4 : 1) * enough);
+  if (finding.judged && std::isfinite(enough) && finding.margin <= enough) return finding;
   if (floor_first && finding.judged && finding.margin > 4 * enough) {
-    const Finding proved = check_finite(t, x, y, Sums::worst_case);
+    const Finding proved = check_finite(t, x, y, Sums::worst_case, enough);
     if (proved.judged && proved.margin > enough) return proved;
   }
   if (floor_first && (!finding.judged || finding.by_norm || !(finding.ratio() <= 0.5)))
-    finding = check_finite(t, x, y, sums_);
+    finding = check_finite(t, x, y, sums_, enough);
   // In a spot check no earlier step has looked at x.
   return finding.judged || all_finite(x.x) ? finding : not_finite(x);
 }
@@ -104,7 +99,7 @@ Finding Judge::check(std::uint64_t t, const State& x, const State& y, double eno
 double judge_bytes(const Claim& claim) {
   const Case& c = claim.c;
   if (suits_ridge_judge(claim)) return 10 * sizeof(double) * c.N();
-  return bytes_for_limit(claim) * (c.sample_entries() + 6 * c.N() * static_cast<double>(c.model.rank));
+  return bytes_for_limit(claim) * (c.sample_entries() + 6 * c.state_entries());
 }
 
 bool has_room_to_judge(const Claim& claim) {
@@ -118,9 +113,9 @@ double norm_tolerance(std::span<const double> y) {
   if (!(total > 0)) return 8 * roundoff.u;
   const Terms terms{total, sum_of_products<double>(y.size(), square, square), 2 * roundoff.u_cut * total};
   const double share =
-      sum_error(static_cast<double>(y.size()), terms, total, wants_survey(y.size()) ? survey(y, y) : Survey{}) /
+      SumRule(static_cast<double>(y.size())).error(terms, total, wants_survey(y.size()) ? survey(y, y) : Survey{}) /
       total;
-  return share / 2 * (1 + share) + 7.5 * roundoff.u;
+  return share / 2 * (1 + share) + 7 * roundoff.u;
 }
 
 double norm_tolerance(const Precision& precision, double N) {
@@ -132,7 +127,7 @@ Finding check_start(const Claim& claim, const Matrix<double>& start, const State
   const Finding as_given = check_against(claim, start, y);
   if (!as_given.fails()) return as_given;
   // A start saved in a narrower format than the run's moves by more than rounding when it is normalised.
-  const Finding normalised = check_against(claim, claim.c.space().nearest(rounded_to<Quad>(start)), y);
+  const Finding normalised = check_against(claim, claim.c.parameters().nearest(rounded_to<Quad>(start)), y);
   return normalised.fails() ? as_given : normalised;
 }
 

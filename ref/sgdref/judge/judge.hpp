@@ -3,8 +3,9 @@
 
 #include <memory>
 
+#include "sgdref/bound/bound_arithmetic.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "sgdref/run/state.hpp"
-#include "sgdref/run/training.hpp"
 
 namespace sgdref {
 
@@ -21,10 +22,9 @@ struct Claim : Training {
 
   [[nodiscard]] Sums sums() const { return bound == Bound::sharp ? Sums::sharp : Sums::worst_case; }
 
-  // The settings under which its steps are bounded.
-  template <Scalar V>
-  [[nodiscard]] Arithmetic<Tracked<V>> arithmetic() const {
-    Arithmetic<Tracked<V>> settings(precision);
+  // The arithmetic in which its steps are bounded.
+  [[nodiscard]] BoundArithmetic arithmetic() const {
+    BoundArithmetic settings(precision);
     const Roundoff& r = settings.update;
     settings.start_distance = start_distance;
     settings.drift_per_step =
@@ -88,13 +88,13 @@ class Judge {
   virtual ~Judge() = default;
 
   // Step t, from the program's own state x to y. Where the program remembers, the steps must come as 1, 2, ….
-  // A caller who asks only whether the margin exceeds `enough` may get that of a wider bound, which costs less.
+  // A caller who asks only whether the margin exceeds `enough` gets any finding that settles it, which costs less.
   Finding check(std::uint64_t t, const State& x, const State& y, double enough = INFINITY);
   // The gap of the step that was last checked, which must have been judged.
   virtual void measure(const State& x, const State& y, Gap& gap) = 0;
 
  private:
-  virtual Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums) = 0;
+  virtual Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double enough) = 0;
 
   Sums sums_;
   bool may_retry_;

@@ -9,8 +9,8 @@ namespace {
 bool is_not_normalised(const Case& c, const Matrix<double>& X, const Printing& printing) {
   const double rounding = std::ldexp(4.0 * static_cast<double>(c.model.rank), -std::max(significant_bits(X), 3));
   const double tolerance = limits::start_defect + std::min(rounding, 0.5) + 3 * norm(printing_errors(printing, X));
-  return all_finite(X) && c.space().distance(X) > tolerance &&
-         c.space().distance(1 / std::sqrt(c.N()) * X) > tolerance;
+  return all_finite(X) && c.parameters().distance(X) > tolerance &&
+         c.parameters().distance(1 / std::sqrt(c.N()) * X) > tolerance;
 }
 
 State rounded_state(const Matrix<Quad>& X, const Format& format) {
@@ -36,7 +36,7 @@ std::vector<Log> with_starts(const Problem& problem, Log log, const VerifyOption
   const Format format = precision_of(log, options).storage;
   State first;
   Log(log).read(0, c, first);
-  const auto normalised = [&](const Matrix<double>& X) { return c.space().nearest(rounded_to<Quad>(X)); };
+  const auto normalised = [&](const Matrix<double>& X) { return c.parameters().nearest(rounded_to<Quad>(X)); };
   const Quad root = math::sqrt(Quad(c.N()));
   if (log.step_of(0) == 0) {
     if (!is_not_normalised(c, first.x, log.values.printing) || !can_be_normalised(c, first.x)) return {log};
@@ -46,10 +46,10 @@ std::vector<Log> with_starts(const Problem& problem, Log log, const VerifyOption
     return {log, other};
   }
   const Matrix<double>& start = problem.inputs.start;
-  if (start.size() == 0 || !problem.inputs.free_rows_known) return {log};
-  const bool large = c.space().constrained()
-                         ? c.space().distance(1 / std::sqrt(c.N()) * first.x) < c.space().distance(first.x)
-                         : options.radius_sqrt_n;
+  if (start.size() == 0 || !problem.inputs.whole_start_known) return {log};
+  const bool large = c.space().constrained() ? c.parameters().distance(1 / std::sqrt(c.N()) * first.x) <
+                                                   c.parameters().distance(first.x)
+                                             : options.radius_sqrt_n;
   const State given = rounded_state((large ? root : 1) * rounded_to<Quad>(start), format);
   const State unit = rounded_state((large ? root : 1) * normalised(start), format);
   std::vector<Log> logs{with_first_row(log, given, true, "the inputs' start put before them")};
@@ -85,7 +85,7 @@ void blame_the_start(const Problem& problem, Log log, const Decision& decision) 
   refuse(
       "{}: {}the start is off the manifold, with ‖XᵀX − I‖ = {:.3g}, and the run fails from it both as it is and "
       "normalised; normalise it first",
-      log.values.name(), logged ? "row 0: " : "", c.space().distance(first.x));
+      log.values.name(), logged ? "row 0: " : "", c.parameters().distance(first.x));
 }
 
 }  // namespace

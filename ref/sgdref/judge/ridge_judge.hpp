@@ -6,15 +6,16 @@
 // scalar three times, at (1, 0), (0, 1) and (0, 0), and every coordinate is a combination of those.
 #pragma once
 
+#include "sgdref/arithmetic/machine.hpp"
 #include "sgdref/judge/direction_test.hpp"
 
 namespace sgdref {
 
 inline bool suits_ridge_judge(const Claim& claim) {
-  const std::optional<PlainStep> step = as_plain_step(claim.stages);
+  const std::optional<PlainStep> step = as_plain_step(claim.c, claim.stages);
   const bool printed = claim.printing || claim.inputs.of_samples || claim.inputs.of_labels;
   return !printed && claim.c.model.slope && step && !step->full_batch && step->update.batch == 1 &&
-         step->space.is<Sphere>() &&
+         step->space.constrains_each_column() &&
          (step->update.retraction == Retraction::polar || step->update.retraction == Retraction::polar_tangent);
 }
 
@@ -26,31 +27,37 @@ class RidgeJudge final : public Judge {
   explicit RidgeJudge(const Claim& claim)
       : Judge(claim),
         claim_(claim),
-        update_(as_plain_step(claim.stages)->update),
-        arithmetic_(claim.arithmetic<V>()) {}
+        update_(as_plain_step(claim.c, claim.stages)->update),
+        slope_(slope_of(claim.c.model)),
+        machine_(claim.arithmetic()) {}
 
-  void measure(const State& x, const State& y, Gap& gap) override {
+  // y = (z + γD + the residual)/κ. The exact step R is along z, so z has no tangent part there, and that of R − x
+  // is that of gD.
+  void measure(const State& x, const State& /*y*/, Gap& gap) override {
     const auto settings = arithmetic_.open(1);
     const std::size_t N = claim_.c.dimension;
-    const Matrix<double>& a = sample_.arrays[0];
-    const V unit = claim_.to_unit<V>();
-    // A rough length errs along R, and that part is left out to 106 bits. Quad needs more.
-    const V shrink = std::is_same_v<V, Real> ? unit * math::sqrt(square_of({V(1.0), V(0.0)}, y) / square_of(z_, x))
-                                             : V(1 / z_length_);
-    const Linear<V> R{shrink * z_.on_x, shrink * z_.on_a};
+    const double unit = claim_.to_unit<double>();
+    gap.move.reshape(N, 1);
     gap.error.reshape(N, 1);
-    each<V>(N, [R, unit, xs = entries(x), ys = entries(y), as = a.data(), error = gap.error.data()](std::size_t i) {
-      error[i] = math::approx(unit * ys(i) - R(xs(i), V(as[i])));
+    each<double>(N, [D = rough(D_), z = rough(z_), bound = bound_, least = least_bound_,
+                     g = math::approx(g_.value) / unit, gamma = test_.fitted.gamma,
+                     per_kappa = 1 / test_.fitted.kappa, per_length = 1 / z_length_, xs = x.x.data(),
+                     as = sample_.arrays[0].data(), r = test_.shared.r.data(), move = gap.move.data(),
+                     error = gap.error.data(), R = test_.weight.data()](std::size_t i) {
+      move[i] = g * D(xs[i], as[i]);
+      error[i] = per_kappa * (r[i] * (bound(std::abs(xs[i]), std::abs(as[i])) + least) + gamma * D(xs[i], as[i]));
+      R[i] = per_length * z(xs[i], as[i]);  // in a buffer that is free between two checks
     });
-    // z has no tangent part at R, so that of R − x is that of gD.
-    gap.move.assign(rough({g_.value * D_.on_x, g_.value * D_.on_a}), x.x, a);
     gap.at_kink = at_kink_;
-    test_.weight.assign(rough(R), x.x, a);  // a buffer that is free between two checks
-    gap.keep_tangent_parts(Space(Sphere{}), test_.weight);
-    gap.scale_by(1 / math::approx(unit));
+    for (Matrix<double>* part : {&gap.move, &gap.error}) Sphere::keep_tangent_part(test_.weight, *part);
   }
 
  private:
+  static Program slope_of(const Model& model) {
+    const Scoped<Recorder> settings(recorder, {{.model = true}});
+    return {{model.slope.in<Value>()(Value::variable("s", 1, 1), Value::variable("y", 1, 1))}, Purpose::bound};
+  }
+
   // A function from an index to that entry of the state. Tails matter only in judging quad.
   static auto entries(const State& state) {
     if constexpr (std::is_same_v<V, Real>) {
@@ -70,6 +77,31 @@ class RidgeJudge final : public Judge {
 
   static Linear<double> rough(const Linear<V>& f) { return {math::approx(f.on_x), math::approx(f.on_a)}; }
 
+  // κy − z(x, a). Only the leading products cancel, so only they are split.
+  static double residual_of(const V& kappa, const V& y, const Linear<V>& z, const V& x, double a) {
+    if constexpr (std::is_same_v<V, Real>) {
+      return math::approx(kappa * y - z(x, V(a)));
+    } else {
+      const V of_y = V::product(kappa.high, y.high);
+      const V of_x = V::product(z.on_x.high, x.high);
+      const V of_a = V::product(z.on_a.high, a);
+      const V apart = V::sum(of_y.high, -of_x.high);
+      const double small = std::fma(kappa.low, y.high, of_y.low) - std::fma(z.on_x.low, x.high, of_x.low) -
+                           std::fma(z.on_a.low, a, of_a.low);
+      return (apart.high - of_a.high) + (apart.low + small);
+    }
+  }
+
+  // a·x, given Σ|a_i x_i|.
+  static V dot_with(const double* a, const State& x, double mass) {
+    if constexpr (std::is_same_v<V, Real>) {
+      return sum_of_products<V>(
+          x.x.size(), [a](std::size_t i) { return V(a[i]); }, entries(x));
+    } else {
+      return nearly_exact_dot(x.x.size(), a, x.x.data(), mass);
+    }
+  }
+
   // What the model gives: s = a·x, g, and the error of each G_i/g.
   struct FromModel {
     T s;
@@ -79,7 +111,7 @@ class RidgeJudge final : public Judge {
   };
 
   FromModel run_model(std::uint64_t t, const State& x) {
-    const auto settings = arithmetic_.open(t, Part::model);
+    const auto settings = arithmetic_.open(t, {.model = true});
     const std::size_t N = x.x.size();
     claim_.inputs.sample(claim_.inputs.row_of(t - 1), sample_);
     const double* a = sample_.arrays[0].data();
@@ -97,8 +129,7 @@ class RidgeJudge final : public Judge {
     // An input below the least normal number errs absolutely, and Σ|x_i| ≤ √N.
     const Terms terms{mass, sum(term, term), (in_a + roundoff.u_cut) * mass,
                       rounds_a ? std::sqrt(claim_.c.N()) * roundoff.tiny : 0};
-    const V total = unit * sum_of_products<V>(
-                               N, [a](std::size_t i) { return V(a[i]); }, entries(x));
+    const V total = unit * dot_with(a, x, mass / math::approx(unit));
     Survey found;
     if (wants_survey(N)) {
       found = survey({a, N}, {x.x.data(), N});
@@ -107,7 +138,15 @@ class RidgeJudge final : public Judge {
     const T s = Sum<T>{total, terms}.result(N, found);
     const Model& model = claim_.c.model;
     const std::uint64_t kinks_before = kinks_met;
-    g_ = model.slope.in<T>()(model.matrix_form ? through_outer_product(s, terms) : s, T(sample_.label));
+    T through_matrix = s;
+    if (model.matrix_form) {
+      through_matrix.error += SumRule(claim_.c.N()).error_through_matrix(terms, s.size());
+      through_matrix.mass = SumRule::mass_through_matrix(terms, s.size());
+    }
+    store(room_in<V>(machine_.variable("s"), 1, 1), 0, through_matrix);
+    store(room_in<V>(machine_.variable("y"), 1, 1), 0, T(sample_.label));
+    machine_.run(slope_, t);
+    g_ = view_of<V>(machine_.output(0))[0];
     at_kink_ = kinks_met != kinks_before;
     g_.error += spare_roundings * roundoff.u * g_.mass;
     // The product g·a_i is rounded in the model's format, and its factors may be cut first.
@@ -146,12 +185,13 @@ class RidgeJudge final : public Judge {
                  identity * x_i.mass;
       return std::pair(D, z);
     };
+    const auto bound_of = [](const T& z) { return coordinate_bound(z.error, z.mass); };
     const auto [D_x, z_x] = coordinate(claim_.to_unit<V>(), 0);
     const auto [D_a, z_a] = coordinate(V(0.0), 1);
     D_ = {D_x.value, D_a.value};
     z_ = {z_x.value, z_a.value};
-    bound_ = {coordinate_bound(z_x), coordinate_bound(z_a)};
-    least_bound_ = coordinate_bound(coordinate(V(0.0), 0).second);
+    bound_ = {bound_of(z_x), bound_of(z_a)};
+    least_bound_ = bound_of(coordinate(V(0.0), 0).second);
   }
 
   V square_of(const Linear<V>& f, const State& x) const {
@@ -161,7 +201,7 @@ class RidgeJudge final : public Judge {
     return sum_of_products<V>(x.x.size(), entry, entry);
   }
 
-  Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums) override {
+  Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double /*enough*/) override {
     arithmetic_.sums = sums;
     const auto settings = arithmetic_.open(t);
     form_step(t, x);
@@ -181,23 +221,28 @@ class RidgeJudge final : public Judge {
     const auto bound = [f = bound_, least = least_bound_](double xi, double ai) {
       return f(std::abs(xi), std::abs(ai)) + least;
     };
-    test_.weight.assign([bound](double xi, double ai) { return 1 / bound(xi, ai); }, x.x, a);
-    shared.p.assign([](double yi, double w) { return yi * w; }, y.x, test_.weight);
-    shared.q.assign([D = rough(D_)](double xi, double ai, double w) { return -D(xi, ai) * w; }, x.x, a,
-                    test_.weight);
-    shared.r.reshape(N, 1);
+    for (Matrix<double>* column : {&test_.weight, &shared.p, &shared.q, &shared.r}) column->reshape(N, 1);
+    each<double>(N, [bound, D = rough(D_), xs = x.x.data(), as = a.data(), ys = y.x.data(), w = test_.weight.data(),
+                     p = shared.p.data(), q = shared.q.data()](std::size_t i) {
+      const double weight = 1 / bound(xs[i], as[i]);
+      w[i] = weight;
+      p[i] = ys[i] * weight;
+      q[i] = -D(xs[i], as[i]) * weight;
+    });
     const auto residual = [&](const V& kappa, const V& gamma) {
       const Linear<V> z{z_.on_x + gamma * D_.on_x, z_.on_a + gamma * D_.on_a};
-      each<V>(N, [kappa, z, xs = entries(x), ys = entries(y), as = a.data(), w = test_.weight.data(),
-                  r = shared.r.data()](std::size_t i) {
-        r[i] = math::approx(kappa * ys(i) - z(xs(i), V(as[i]))) * w[i];
-      });
+      each<V>(N,
+              [kappa, z, xs = entries(x), ys = entries(y), as = a.data(), w = test_.weight.data(),
+               r = shared.r.data()](std::size_t i) { r[i] = residual_of(kappa, ys(i), z, xs(i), as[i]) * w[i]; });
     };
-    test_.run<V>(z_length, norm(y.x), shared_error_, residual, finding);
+    const double y_length = norm(y.x);
+    test_.run<V>(z_length, y_length, shared_error_, residual, finding);
     finding.resolution = (shared_error_ + 2 / largest_magnitude(shared.q)) / g_.size();
 
     const V unit = claim_.to_unit<V>();
-    const V square = unit * unit * sum_of_products<V>(N, entries(y), entries(y));
+    const V square = unit * unit *
+                     (std::is_same_v<V, Real> ? sum_of_products<V>(N, entries(y), entries(y))
+                                              : dot_with(y.x.data(), y, y_length * y_length));
     finding.distance = std::abs(math::approx(square - V(1.0)));
     V length(1.0);
     double inherited = 0;
@@ -216,7 +261,9 @@ class RidgeJudge final : public Judge {
 
   Claim claim_;
   Update update_;
-  Arithmetic<T> arithmetic_;
+  Program slope_;
+  Machine<BoundArithmetic> machine_;
+  BoundArithmetic& arithmetic_ = machine_.arithmetic;
   Sample sample_;
   T g_;
   double shared_error_ = 0;  // the range of γ

@@ -139,7 +139,7 @@ void require_same_point(const Case& c, const Matrix<double>& ours, const char* w
   const auto close = [&](const Matrix<Quad>& A, const Matrix<Quad>& B) {
     return norm(approx(A - B)) <= relative * norm(approx(B));
   };
-  const Space space = c.space().with_free_rows(0);
+  const Space space = c.space();
   for (const Matrix<double>& theirs : {transpose(by_rows), by_columns}) {
     const auto A = rounded_to<Quad>(theirs);
     const auto B = rounded_to<Quad>(ours);
@@ -175,9 +175,7 @@ void require_fixed_parts(const Case& c, const Arrays& arrays, const Precision& p
   const auto* network = std::any_cast<Network>(&c.model.formulas);
   for (const auto& [role, given] : arrays) {
     const std::string part = role.substr(0, role.rfind("_next"));
-    if ((part != "second_layer" && part != "bias") ||
-        std::ranges::count(c.model.free_rows, part, &FreeRow::name) > 0)
-      continue;
+    if ((part != "second_layer" && part != "bias") || c.model.trains(part)) continue;
     // Any other model is as a neuron of weight 1 and bias 0.
     const std::vector<double> ours = network == nullptr
                                          ? std::vector{part == "bias" ? 0.0 : 1.0}

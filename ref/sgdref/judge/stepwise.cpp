@@ -101,6 +101,7 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
     Tally tally;
     Gap gap;
   };
+  const Parameters parameters = right.c.parameters();
   const double bytes = judge_bytes(right);
   const bool remembers = right.remembers();
   const auto affordable = remembers ? 1 : static_cast<std::size_t>(std::max(1.0, 128 * limits::mebibyte / bytes));
@@ -134,7 +135,7 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
       if (!finding.judged || finding.fails()) auditing = false;
       if (!auditing) continue;
       worker.judge->measure(x, y, worker.gap);
-      piece.steps.push_back(in_parts(right, t, x, worker.gap));
+      piece.steps.push_back(in_parts(right, parameters, t, x, worker.gap));
       piece.drift.add(x, worker.gap, worker.step_size(t));
       if (remembers && !worker.tally.shows_movement && finding.resolution < 1)
         worker.tally.shows_movement = try_check(*worker.judge, t, x, x).fails();
@@ -193,7 +194,7 @@ std::string why_unjudged(const Claim& claim, Transitions& transitions, std::uint
     return fmt::format(
         "by step {} the state has drifted {:.2g} from the manifold, where the forms of this retraction no longer "
         "agree",
-        t, claim.c.space().distance(claim.to_unit<double>() * x.x));
+        t, claim.c.parameters().distance(claim.to_unit<double>() * x.x));
   }
   try {
     Judge::of(claim)->check(t, x, y);

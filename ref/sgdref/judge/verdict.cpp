@@ -53,14 +53,22 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
 }
 
 std::string name_of_entry(const Case& c, std::size_t entry) {
-  const std::size_t row = entry % c.state_rows();
-  const std::size_t column = entry / c.state_rows();
-  if (row >= c.dimension) return fmt::format("{}[{}]", c.model.free_rows[row - c.dimension].name, column);
+  const Parameters parameters = c.parameters();
+  const std::size_t row = entry % parameters.rows();
+  const std::size_t column = entry / parameters.rows();
+  if (row >= c.dimension) {
+    const Parameter& p = parameters[parameters.at_row(row)];
+    const std::size_t k = (row - p.first_row) * parameters.columns() + column;
+    return p.rows == 1 ? fmt::format("{}[{}]", p.name, k)
+                       : fmt::format("{}[{}, {}]", p.name, k / p.columns, k % p.columns);
+  }
   return c.model.has_columns ? fmt::format("coordinate ({}, {})", row, column) : fmt::format("coordinate {}", row);
 }
 
-std::string name_of_column(const Case& c, std::size_t column) {
-  return c.model.has_columns ? fmt::format("column {} of x", column) : "x";
+std::string name_of_column(const Case& c, const Parameter& p, std::size_t column) {
+  if (p.rows == 1) return fmt::format("{}[{}]", p.name, column);
+  return (p.first_row == 0 ? c.model.has_columns : p.columns > 1) ? fmt::format("column {} of {}", column, p.name)
+                                                                  : p.name;
 }
 
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding) {

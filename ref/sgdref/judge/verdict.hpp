@@ -85,8 +85,8 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
 
 // Such as "coordinate 5" or "bias[2]", for an entry that is counted down the columns.
 std::string name_of_entry(const Case& c, std::size_t entry);
-// "column 3 of x", or "x" where the state is one vector.
-std::string name_of_column(const Case& c, std::size_t column);
+// "column 3 of x" or "bias[3]", or "x" where that is one vector.
+std::string name_of_column(const Case& c, const Parameter& p, std::size_t column);
 
 // Marks the verdict as failed at step t, and words the finding.
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding);

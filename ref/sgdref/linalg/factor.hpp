@@ -60,6 +60,11 @@ Matrix<S> q_factor(Matrix<S> Z) {
     const double before = std::sqrt(math::approx(dot(N, z, z)));
     if (!std::isfinite(before)) overflow();
     for (std::size_t k = 0; k < 2 * j; ++k) {
+      // The judge's pairs have digits to spare, and no run's bits depend on them. If little has cancelled, once
+      // will do.
+      if constexpr (std::is_same_v<S, DoubleDouble>) {
+        if (k == j && dot(N, z, z).high > before * before / 4) break;
+      }
       const S* q = Z.column(k % j);
       each<S>(N, [z, q, c = dot(N, q, z)](std::size_t i) { z[i] = z[i] - c * q[i]; });
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/align/aligned_allocator_adaptor.hpp>
+#include <boost/core/noinit_adaptor.hpp>
 
 #include <bit>
 #include <cmath>
@@ -48,7 +49,7 @@ class Matrix {
   void reshape(std::size_t rows, std::size_t columns) {
     rows_ = rows;
     columns_ = columns;
-    entries_.resize(rows * columns);
+    if (entries_.size() != rows * columns) entries_.resize(rows * columns);
   }
 
   // Sets every entry to f of the same entry of the arguments, which may include this matrix.
@@ -62,8 +63,10 @@ class Matrix {
  private:
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
-  // A vector load that straddles two cache lines costs double.
-  std::vector<S, boost::alignment::aligned_allocator_adaptor<std::allocator<S>, 64>> entries_;
+  // A vector load that straddles two cache lines costs double. Room that is about to be filled is not cleared
+  // first.
+  std::vector<S, boost::noinit_adaptor<boost::alignment::aligned_allocator_adaptor<std::allocator<S>, 64>>>
+      entries_;
 };
 
 template <class S, class F, class... Args>
@@ -184,7 +187,22 @@ void by_columns(const F& f, Matrix<S>& A, const More&... more) {
 // AᵀA − I, which is zero on the manifold.
 template <class S>
 Matrix<S> defect(const Matrix<S>& A) {
-  return inner(A, A) - Matrix<S>::identity(A.columns(), A.columns());
+  Matrix<S> E(A.columns(), A.columns());
+  for (std::size_t j = 0; j < A.columns(); ++j) {
+    for (std::size_t i = 0; i <= j; ++i)
+      E(j, i) = E(i, j) = dot(A.rows(), A.column(i), A.column(j)) - S(i == j ? 1.0 : 0.0);
+  }
+  return E;
+}
+
+// The length of each row.
+inline std::vector<double> row_norms(const Matrix<double>& X) {
+  std::vector<double> lengths(X.rows());
+  for (std::size_t j = 0; j < X.columns(); ++j) {
+    for (std::size_t i = 0; i < X.rows(); ++i) lengths[i] += X(i, j) * X(i, j);
+  }
+  for (double& length : lengths) length = std::sqrt(length);
+  return lengths;
 }
 
 // The longest significand among the entries.

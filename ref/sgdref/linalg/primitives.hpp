@@ -10,20 +10,15 @@
 #include <vector>
 
 #include "sgdref/base/simd.hpp"
-#include "sgdref/linalg/sum_error.hpp"
 #include "sgdref/scalar/emulated.hpp"
 #include "sgdref/scalar/native.hpp"
-#include "sgdref/scalar/tracked.hpp"
 
 namespace sgdref {
-
-// The judge's scalar, for every precision but quad.
-using Bounded = Tracked<DoubleDouble>;
 
 template <class S>
 inline constexpr bool is_native = std::is_same_v<S, float> || std::is_same_v<S, double>;
 template <class S>
-inline constexpr bool vectorises = is_native<S> || std::is_same_v<S, DoubleDouble> || std::is_same_v<S, Bounded>;
+inline constexpr bool vectorises = is_native<S> || std::is_same_v<S, DoubleDouble>;
 
 // Runs a loop that rounds with one of the thread's rounders. The compiler is told which way that rounds, so that no
 // branch is left in the loop, and it vectorises.
@@ -75,27 +70,6 @@ void fill_each(std::size_t n, S* out, const Entry& entry) {
   each<S>(n, [out, entry](std::size_t i) { out[i] = entry(i); });
 }
 
-// Compilers store the unlike fields of computed numbers one by one. From an array for each field, they use vectors.
-template <class Entry>
-void fill_each(std::size_t n, Bounded* out, const Entry& entry) {
-  simd::vectorised([n, out, &entry] {
-    const Entry local = entry;  // NOLINT(performance-unnecessary-copy-initialization)
-    constexpr std::size_t tile = 64;
-    alignas(64) std::array<double, tile> high, low, error, mass;
-    for (std::size_t first = 0; first < n; first += tile) {
-      const std::size_t count = std::min(tile, n - first);
-      for (std::size_t i = 0; i < count; ++i) {
-        const Bounded number = local(first + i);
-        high[i] = number.value.high;
-        low[i] = number.value.low;
-        error[i] = number.error;
-        mass[i] = number.mass;
-      }
-      for (std::size_t i = 0; i < count; ++i) out[first + i] = {DoubleDouble(high[i], low[i]), error[i], mass[i]};
-    }
-  });
-}
-
 // A running sum of products.
 template <class S>
 struct Sum {
@@ -121,52 +95,6 @@ struct Sum<Emulated> {
   [[nodiscard]] Emulated result(std::size_t /*terms*/) const { return Emulated(total); }
 };
 
-// The exact sum, and what sum_error needs to know of its terms.
-template <class V>
-struct Sum<Tracked<V>> {
-  using T = Tracked<V>;
-
-  V total{};
-  Terms terms;
-
-  void add(const T& a, const T& b) {
-    // Of each factor's error, as much as one rounding is taken to be one.
-    const double in_a = std::min(a.error, roundoff.u * a.mass);
-    const double in_b = std::min(b.error, roundoff.u * b.mass);
-    const double mass = a.mass * b.mass;
-    const double cut = roundoff.u_cut * mass;
-    merge({a.value * b.value,
-           {mass, mass * mass, std::max(in_a * b.mass, cut) + std::max(in_b * a.mass, cut),
-            (a.error - in_a) * b.mass + (b.error - in_b) * a.mass + a.error * b.error}});
-  }
-  void merge(const Sum& other) {
-    total = total + other.total;
-    terms.mass += other.terms.mass;
-    terms.squares += other.terms.squares;
-    terms.rounded += other.terms.rounded;
-    terms.inherited += other.terms.inherited;
-  }
-  [[nodiscard]] T result(std::size_t n, const Survey& found = {}) const {
-    const double size = std::abs(math::approx(total));
-    return T::rounded(total, sum_error(static_cast<double>(n), terms, size, found), size);
-  }
-
-  // The same, after a look at the factors a(i) and b(i) where the bound asks for one.
-  template <class A, class B>
-  [[nodiscard]] T result(std::size_t n, const A& a, const B& b) const {
-    if (!wants_survey(n)) return result(n);
-    // With their masses for their sizes, so that it holds for an expansion of the factors' formulas too.
-    const auto signed_mass = [](const T& factor) { return std::copysign(factor.mass, math::approx(factor)); };
-    std::vector<double> first(n);
-    std::vector<double> second(n);
-    for (std::size_t i = 0; i < n; ++i) {
-      first[i] = signed_mass(a(i));
-      second[i] = signed_mass(b(i));
-    }
-    return result(n, survey(first, second));
-  }
-};
-
 inline constexpr std::size_t sum_lanes = 16;
 
 // So many running sums. Where a sum has several fields, each field has an array of its own, as vectors need it.
@@ -180,17 +108,19 @@ struct SumLanes {
 };
 
 template <class S>
-requires std::same_as<S, Emulated> || std::same_as<S, Bounded> || std::same_as<S, DoubleDouble>
+requires std::same_as<S, Emulated> || std::same_as<S, DoubleDouble>
 struct SumLanes<S> {
-  std::array<std::array<double, sum_lanes>, 6> fields{};
-  std::array<std::uint64_t, sum_lanes> roundings{};
+  std::array<double, sum_lanes> totals{};
+  std::array<std::conditional_t<std::same_as<S, Emulated>, std::uint64_t, double>, sum_lanes> rest{};
 
   [[nodiscard]] Sum<S> at(std::size_t j) const {
-    const auto& f = fields;
-    if constexpr (std::same_as<S, Emulated>) return {f[0][j], roundings[j]};
-    if constexpr (std::same_as<S, DoubleDouble>) return {DoubleDouble(f[0][j], f[1][j])};
-    if constexpr (is_tracked<S>) return {DoubleDouble(f[0][j], f[1][j]), {f[2][j], f[3][j], f[4][j], f[5][j]}};
+    if constexpr (std::same_as<S, Emulated>) {
+      return {totals[j], rest[j]};
+    } else {
+      return {DoubleDouble(totals[j], rest[j])};
+    }
   }
+
   void add(std::size_t j, const S& a, const S& b) {
     Sum<S> sum = at(j);
     sum.add(a, b);
@@ -204,19 +134,12 @@ struct SumLanes<S> {
 
  private:
   void set(std::size_t j, const Sum<S>& sum) {
-    auto& f = fields;
     if constexpr (std::same_as<S, Emulated>) {
-      f[0][j] = sum.total;
-      roundings[j] = sum.roundings;
+      totals[j] = sum.total;
+      rest[j] = sum.roundings;
     } else {
-      f[0][j] = sum.total.high;
-      f[1][j] = sum.total.low;
-    }
-    if constexpr (is_tracked<S>) {
-      f[2][j] = sum.terms.mass;
-      f[3][j] = sum.terms.squares;
-      f[4][j] = sum.terms.rounded;
-      f[5][j] = sum.terms.inherited;
+      totals[j] = sum.total.high;
+      rest[j] = sum.total.low;
     }
   }
 };
@@ -245,25 +168,25 @@ Sum<S> gather_products(std::size_t n, const A& a, const B& b) {
   });
 }
 
+// A sum that carries a bound wants a look at its factors.
+template <class S, class A, class B>
+S result_of(const Sum<S>& sum, std::size_t n, const A& a, const B& b) {
+  if constexpr (requires { sum.result(n, a, b); }) {
+    return sum.result(n, a, b);
+  } else {
+    return sum.result(n);
+  }
+}
+
 template <class S, class A, class B>
 S sum_of_products(std::size_t n, const A& a, const B& b) {
-  if constexpr (is_tracked<S>) {
-    return gather_products<S>(n, a, b).result(n, a, b);
-  } else {
-    return gather_products<S>(n, a, b).result(n);
-  }
+  return result_of(gather_products<S>(n, a, b), n, a, b);
 }
 
 template <class S>
 S dot(std::size_t n, const S* a, const S* b) {
   return sum_of_products<S>(
       n, [a](std::size_t i) -> const S& { return a[i]; }, [b](std::size_t i) -> const S& { return b[i]; });
-}
-
-// out[i] = Σ_k rows[i·n + k] x[k].
-template <class S>
-void dot_each_row(std::size_t count, std::size_t n, const S* rows, const S* x, S* out) {
-  for (std::size_t i = 0; i < count; ++i) out[i] = dot(n, rows + i * n, x);
 }
 
 // out[j] = Σᵢ weights[i] rows[i·width + j], summed in the order of i.
@@ -276,13 +199,36 @@ void weighted_sum(std::size_t count, std::size_t width, const S* weights, const 
     each<S, &Emulation::accumulate>(
         width, [sums, weight = weights[i], row = rows + i * width](std::size_t j) { sums[j].add(weight, row[j]); });
   }
-  each<S>(width, [=](std::size_t j) { out[j] = sums[j].result(count); });
-  if constexpr (is_tracked<S>) {
-    for (std::size_t j = 0; j < width && wants_survey(count); ++j) {
-      out[j] = sums[j].result(
-          count, [=](std::size_t i) { return weights[i]; }, [=](std::size_t i) { return rows[i * width + j]; });
+  each<S>(width, [=](std::size_t j) {
+    const auto weight = [weights](std::size_t i) { return weights[i]; };
+    const auto entry = [=](std::size_t i) { return rows[i * width + j]; };
+    out[j] = result_of(sums[j], count, weight, entry);
+  });
+}
+
+// Column j of `out` gains Σ_k g[k + j·count] a_k, term after term, for the columns a_k of N entries. With `afresh`
+// the first term begins the sum. The sums of a tile of rows stay in registers. Returns how many rows have been
+// done.
+template <class S>
+requires is_native<S> std::size_t add_products_in_tiles(std::size_t N, std::size_t count, std::size_t columns,
+                                                        const S* a, const S* g, S* out, bool afresh) {
+  constexpr std::size_t tile = 256 / sizeof(S);
+  simd::vectorised([=] {
+    for (std::size_t first = 0; first + tile <= N; first += tile) {
+      for (std::size_t j = 0; j < columns; ++j) {
+        S* column = out + first + j * N;
+        const S* weights = g + j * count;
+        std::array<S, tile> sums;
+        for (std::size_t i = 0; i < tile; ++i) sums[i] = afresh ? weights[0] * a[first + i] : column[i];
+        for (std::size_t k = afresh ? 1 : 0; k < count; ++k) {
+#pragma GCC unroll 8
+          for (std::size_t i = 0; i < tile; ++i) sums[i] = sums[i] + weights[k] * a[first + k * N + i];
+        }
+        std::ranges::copy(sums, column);
+      }
     }
-  }
+  });
+  return N / tile * tile;
 }
 
 }  // namespace sgdref

@@ -1,9 +1,12 @@
 // From a struct of formulas to a Model. docs/library.md lists the members that a struct must and may have.
 #pragma once
 
+#include "sgdref/arithmetic/opaque.hpp"
+#include "sgdref/bound/tracked.hpp"
 #include "sgdref/model/model.hpp"
 #include "sgdref/model/ridge_theory.hpp"
 #include "sgdref/model/tensor_noise.hpp"
+#include "sgdref/scalar/interval.hpp"
 
 namespace sgdref {
 
@@ -13,9 +16,15 @@ concept IndexModel = requires(const M& m) {
   m.slope(1.0, 1.0);
 };
 
-// A model of several columns without tensors. It fills in what describes its samples itself.
+// Its loss is a text on arrays. The signature is matched, since a template for scalars must not be tried on them.
 template <class M>
-concept WideModel = requires(const M& m, Model& model) {
+concept ArrayModel = requires {
+  static_cast<Value (M::*)(const Values&, const Batch&) const>(&M::loss);
+};
+
+// A model without tensors, which fills in what describes its samples and parameters itself.
+template <class M>
+concept DescribesItself = requires(const M& m, Model& model) {
   m.describe(model);
 };
 
@@ -28,25 +37,6 @@ template <class M>
 concept Shifted = requires(const M& m) {
   m.shift(1.0);
 };
-
-template <class M, Scalar S>
-S sample_loss(const M& m, const Matrix<S>& x, const SampleOf<S>& sample) {
-  if constexpr (IndexModel<M>) {
-    return m.loss(dot(sample.arrays[0], x), sample.label);
-  } else {
-    return m.loss(x, sample);
-  }
-}
-
-template <class M, Scalar S>
-void sample_gradient(const M& m, const Matrix<S>& x, const SampleOf<S>& sample, Matrix<S>& G, double input_scale) {
-  if constexpr (IndexModel<M>) {
-    ridge_gradient([&m, c = S(input_scale)](const S& s, const S& y) { return S(c * m.slope(S(c * s), y)); }, x,
-                   sample, G);
-  } else {
-    G = m.gradient(x, sample);
-  }
-}
 
 template <IndexModel M>
 void describe_samples(const M& m, Model& model) {
@@ -74,19 +64,10 @@ void describe_samples(const M& m, Model& model) {
   if constexpr (requires { m.kinks(); }) model.kinks = [m] { return m.kinks(); };
 }
 
-template <class M>
-void set_whole_gradient(const M& m, Model& model) {
-  const auto text = [m](const auto& x, const auto& sample, auto& G) { G = m.gradient(x, sample); };
-  model.whole_gradient = Model::WholeGradients::from(text);
-  if constexpr (requires { m.template gradient<Bounded, double>(Matrix<Bounded>(), Sample()); })
-    model.whole_gradient.on_given = text;
-}
-
-template <WideModel M>
+template <DescribesItself M>
 void describe_samples(const M& m, Model& model) {
   model.has_columns = true;
   m.describe(model);
-  set_whole_gradient(m, model);
 }
 
 template <class M>
@@ -101,7 +82,41 @@ void describe_samples(const M& m, Model& model) {
                                                                     Sample& sample) {
     draw_tensors(tensors, manifold, source, V, sample);
   };
-  set_whole_gradient(m, model);
+}
+
+template <IndexModel M>
+void describe_loss(const M& m, Model& model) {
+  model.loss = [m](const Values& x, const Batch& batch) {
+    return m.loss(inner(x[0], batch.arrays[0]), batch.labels);
+  };
+}
+
+template <class M>
+requires(!IndexModel<M> && ArrayModel<M>) void describe_loss(const M& m, Model& model) {
+  model.loss = [m](const Values& x, const Batch& batch) { return m.loss(x, batch); };
+  if constexpr (requires(const Values& x, const Batch& batch) { m.gradient(x, batch); })
+    model.written_gradient = [m](const Values& x, const Batch& batch) { return m.gradient(x, batch); };
+}
+
+// A gradient that is written for matrices of scalars cannot be recorded, so it is compiled for each of the
+// library's.
+template <class M>
+void describe_loss(const M& m, Model& model) {
+  const auto text = [m]<class S>(std::vector<Matrix<S>> in) -> Matrix<S> {
+    in.resize(3);
+    Matrix<S> G = m.gradient(std::as_const(in[0]), SampleOf<S>{{std::move(in[1]), std::move(in[2])}});
+    if (G.size() != in[0].size()) refuse("the gradient of the model '{}' has another size than the state", M::kind);
+    return G;
+  };
+  const auto code = std::make_shared<const Opaque>(
+      Opaque::compiled_for<float, double, DoubleDouble, Quad, Real, Interval, Emulated, Bounded, Tracked<Real>>(
+          text));
+  model.is_opaque = true;
+  model.written_gradient = [code, count = model.orders().size()](const Values& x, const Batch& batch) {
+    Values operands{x[0]};
+    operands.insert(operands.end(), batch.arrays.begin(), batch.arrays.begin() + count);
+    return Values{batch.total(opaque(code, operands))};
+  };
 }
 
 template <class M>
@@ -111,7 +126,7 @@ Model make_model(const M& m) {
   model.formulas = m;
   describe_samples(m, model);
   if constexpr (requires { m.matrix_form(); }) model.matrix_form = m.matrix_form();
-  model.loss = [m](const Matrix<double>& x, const Sample& sample) { return sample_loss(m, x, sample); };
+  describe_loss(m, model);
   if constexpr (requires { m.population(Quad(0), 0); }) {
     model.population = [m](Quad at, int order) -> Estimate { return m.population(at, order); };
   }

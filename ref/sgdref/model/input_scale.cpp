@@ -16,9 +16,7 @@ Model with_input_scale(Model model, double c) {
   if (c == 1) return model;
   model.input_scale = c;
   scale_slope(model);
-  model.loss = [loss = model.loss, c](const Matrix<double>& x, const Sample& sample) {
-    return loss(c * x, sample);
-  };
+  model.loss = [loss = model.loss, c](const Values& x, const Batch& batch) { return loss({c * x[0]}, batch); };
   model.ridge_loss = [loss = model.ridge_loss, c](const Lanes& s, const Lanes& y) { return loss(Lanes(c) * s, y); };
   model.kinks = [kinks = model.kinks, c] {
     Kinks scaled = kinks();

@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "sgdref/linalg/given_sums.hpp"
-#include "sgdref/linalg/tracked_matrix.hpp"
 #include "sgdref/model/sample.hpp"
-#include "sgdref/scalar/every_scalar.hpp"
-#include "sgdref/space/space.hpp"
+#include "sgdref/program/batch.hpp"
+#include "sgdref/scalar/generic.hpp"
+#include "sgdref/space/parameters.hpp"
 #include "sgdref/special/gaussian.hpp"
 
 namespace sgdref {
@@ -43,10 +42,9 @@ struct Kinks {
   std::vector<double> in_t;
 };
 
-// Parameters that are trained beside the weights. Each is one more row under the state, and has no constraint.
-struct FreeRow {
-  std::string name;  // of its array in a log
-  std::vector<double> start;
+// A parameter that is trained beside the weights x.
+struct FurtherParameter : Parameter {
+  Matrix<double> start;
   bool stated = false;  // by the case, and not by default
 };
 
@@ -59,24 +57,12 @@ struct Laws {
 struct Model {
   template <class S>
   using Slope = S(const S& s, const S& y);
-  template <class S>
-  using WholeGradient = void(const Matrix<S>& x, const SampleOf<S>& sample, Matrix<S>& G);
-
-  struct WholeGradients : ForEveryScalar<WholeGradient> {
-    // The same text in the judge's scalar, on a sample that stays in doubles. It may be empty.
-    std::function<void(const Matrix<Bounded>& x, const Sample& sample, Matrix<Bounded>& G)> on_given;
-
-    template <class F>
-    static WholeGradients from(const F& text) {
-      return {ForEveryScalar<WholeGradient>::from(text), {}};
-    }
-  };
 
   std::string kind;
   Manifold manifold = Manifold::sphere;
-  std::size_t rank = 1;          // r, the columns of the state
+  std::size_t rank = 1;          // r, the columns of x
   std::size_t teacher_rank = 1;  // the columns of θ; 0 for a model that can only judge given data
-  std::vector<FreeRow> free_rows;
+  std::vector<FurtherParameter> further;
   bool has_columns = false;  // files and reports show the state as N×r, even where r = 1
   bool labelled = false;
   // A program may form a matrix of the sample, such as aaᵀ, and multiply x by that, which rounds otherwise. That
@@ -85,10 +71,11 @@ struct Model {
   std::any formulas;  // the struct that the model was made from
 
   std::function<void(const Source& source, const Matrix<double>& theta, Sample& sample)> draw;
-  std::function<double(const Matrix<double>& x, const Sample& sample)> loss;
+  // A row with the loss of each sample, given the parameters in their order. It may be empty.
+  std::function<Value(const Values& x, const Batch& batch)> loss;
 
   // Index models, where G = g a with g = slope(a·x, y). `label` and `shift` (κ) may be empty.
-  ForEveryScalar<Slope, Lanes> slope;
+  Generic<Slope, Value, Lanes, double> slope;
   std::function<Lanes(const Lanes& s, const Lanes& y)> ridge_loss;
   std::function<Kinks()> kinks = [] { return Kinks{}; };
   double input_scale = 1;  // the functions here have it already
@@ -96,8 +83,9 @@ struct Model {
   std::function<Lanes(const Lanes& t, const Lanes& e)> label;
   std::function<Lanes(const Lanes& e)> shift;
 
-  // All other models.
-  WholeGradients whole_gradient;
+  // All other models. A written gradient fixes the bits of runs, and without one it is derived from the loss.
+  std::function<Values(const Values& x, const Batch& batch)> written_gradient;
+  bool is_opaque = false;  // that gradient is compiled code
   std::vector<SpikedNoise> tensors;
   bool tensor_theory = false;  // the loss is the papers', so the shortcut, the chains and BGP's dynamics hold
 
@@ -108,6 +96,14 @@ struct Model {
 
   // For a state of several columns that has no tensors: the mean loss at X, if the teacher is V.
   std::function<double(const Matrix<double>& X, const Matrix<double>& V)> population_at;
+
+  // The Euclidean gradient in each parameter, summed over the batch.
+  [[nodiscard]] Values gradient(const Values& x, const Batch& batch) const;
+
+  // With an x of N rows in that space.
+  [[nodiscard]] Parameters parameters(std::size_t N, const Space& space) const;
+  // The number of a further parameter among all, if there is one of that name.
+  [[nodiscard]] std::optional<std::size_t> trains(std::string_view name) const;
 
   // The number of axes of each array of a sample.
   [[nodiscard]] std::vector<int> orders() const {
@@ -121,66 +117,6 @@ struct Model {
            std::all_of(tensors.begin(), tensors.end(), [](const SpikedNoise& t) { return t.law == Law::normal; });
   }
 };
-
-// s = a·x, for an x with as many entries as a.
-template <Scalar S>
-S ridge_product(const Matrix<S>& a, const S* x, bool matrix_form) {
-  if constexpr (is_tracked<S>) {
-    const auto a_at = [a = a.data()](std::size_t i) -> const S& { return a[i]; };
-    const auto x_at = [x](std::size_t i) -> const S& { return x[i]; };
-    const Sum<S> sum = gather_products<S>(a.size(), a_at, x_at);
-    const S s = sum.result(a.size(), a_at, x_at);
-    return matrix_form ? through_outer_product(s, sum.terms) : s;
-  } else {
-    return dot(a.size(), a.data(), x);
-  }
-}
-
-inline Bounded ridge_product(const Matrix<double>& a, const Bounded* x, bool matrix_form) {
-  Terms terms;
-  const Bounded s = given_dot(a.size(), a.data(), x, terms);
-  return matrix_form ? through_outer_product(s, terms) : s;
-}
-
-// One column of the gradient: g a.
-template <Scalar S, class Entry>
-void along_sample(const S& g, const Matrix<Entry>& a, S* column) {
-  fill_each(a.size(), column, [g, a = a.data()](std::size_t i) {
-    S entry = g * S(a[i]);
-    // Autodiff takes this as a matrix product too.
-    if constexpr (is_tracked<S>) entry.error += 2 * roundoff.u_cut * entry.mass;
-    return entry;
-  });
-}
-
-// G ← g a, with g = slope(a·x, y).
-template <Scalar S, class Slope, class Entry>
-void ridge_gradient(const Slope& slope, const Matrix<S>& x, const SampleOf<Entry>& sample, Matrix<S>& G,
-                    bool matrix_form = false) {
-  const Matrix<Entry>& a = sample.arrays[0];
-  G.reshape(a.size(), 1);
-  along_sample(S(slope(ridge_product(a, x.data(), matrix_form), S(sample.label))), a, G.data());
-}
-
-// G ← ∇L(x; sample), the Euclidean gradient.
-template <LibraryScalar S>
-void gradient(const Model& model, const Matrix<S>& x, const SampleOf<S>& sample, Matrix<S>& G) {
-  if (model.slope) return ridge_gradient(model.slope.in<S>(), x, sample, G, model.matrix_form);
-  model.whole_gradient.in<S>()(x, sample, G);
-}
-
-inline bool takes_given_samples(const Model& model) { return model.slope || model.whole_gradient.on_given; }
-
-// The same for the judge, on the sample as it was given.
-inline void gradient(const Model& model, const Matrix<Bounded>& x, const Sample& sample, Matrix<Bounded>& G) {
-  if (model.slope) return ridge_gradient(model.slope.in<Bounded>(), x, sample, G, model.matrix_form);
-  model.whole_gradient.on_given(x, sample, G);
-}
-
-// The same in any other scalar. model/any_scalar.hpp defines it.
-template <Scalar S>
-requires(!LibraryScalar<S>) void gradient(const Model& model, const Matrix<S>& x, const SampleOf<S>& sample,
-                                          Matrix<S>& G);
 
 // φ(m), or its derivative of that order. It is computed in quad and rounded once to S.
 template <class S>

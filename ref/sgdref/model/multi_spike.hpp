@@ -3,8 +3,8 @@
 
 #include "sgdref/base/fields.hpp"
 #include "sgdref/base/limits.hpp"
-#include "sgdref/linalg/tensor.hpp"
-#include "sgdref/model/model.hpp"
+#include "sgdref/model/tensor.hpp"
+#include "sgdref/model/tensor_noise.hpp"
 
 namespace sgdref {
 
@@ -27,22 +27,13 @@ struct MultiSpike {
 
   [[nodiscard]] std::vector<SpikedNoise> tensors() const { return {{p, lambda, law}}; }
 
-  template <Scalar S>
-  S loss(const Matrix<S>& X, const SampleOf<S>& sample) const {
-    S sum(0.0);
-    for (std::size_t j = 0; j < X.columns(); ++j)
-      sum = sum - S(lambda[j]) * tensor_form(sample.arrays[0].data(), p, X.column(j), X.rows());
-    return sum;
+  [[nodiscard]] Value loss(const Values& X, const Batch& batch) const {
+    return -product(tensor_form(batch.arrays[0], p, X[0]), column_from(lambda));
   }
 
-  template <Scalar S, class Entry>
-  Matrix<S> gradient(const Matrix<S>& X, const SampleOf<Entry>& sample) const {
-    Matrix<S> G(X.rows(), X.columns());
-    for (std::size_t j = 0; j < X.columns(); ++j) {
-      const std::vector<S> slots = tensor_form_gradient(sample.arrays[0].data(), p, X.column(j), X.rows());
-      for (std::size_t i = 0; i < X.rows(); ++i) G(i, j) = S(-lambda[j]) * slots[i];
-    }
-    return G;
+  [[nodiscard]] Values gradient(const Values& X, const Batch& batch) const {
+    const Value weights = column_weights({p, lambda}, manifold, lambda.size());
+    return {batch.total(weights * tensor_form_gradient(batch.arrays[0], p, X[0]))};
   }
 };
 

@@ -47,8 +47,8 @@ Network Network::parse(const Field& model) {
   if (model.has("input_scale")) net.kappa = model["input_scale"].positive();
   if (model.has("train") && model["train"].json() != Json::array()) {
     for (const Field& part : model["train"].list(2))
-      (part.index_in({"second-layer", "bias"}) == 0 ? net.second_layer : net.bias).row = 0;
-    if (net.second_layer.row && net.bias.row) net.bias.row = 1;
+      (part.index_in({"second-layer", "bias"}) == 0 ? net.second_layer : net.bias).parameter = 1;
+    if (net.second_layer.parameter && net.bias.parameter) net.bias.parameter = 2;
   }
   return net;
 }
@@ -57,8 +57,11 @@ void Network::describe(Model& model) const {
   model.rank = second_layer.values.size();
   model.teacher_rank = teacher.c.size();
   model.labelled = true;
-  if (second_layer.row) model.free_rows.push_back({"second_layer", second_layer.values, second_layer.stated});
-  if (bias.row) model.free_rows.push_back({"bias", bias.values, bias.stated});
+  for (const auto& [name, part] : {std::pair{"second_layer", &second_layer}, {"bias", &bias}}) {
+    const Matrix<double> start(part->values.data(), part->values.data() + model.rank);
+    const FurtherParameter parameter{Parameter{name, 1, model.rank}, transpose(start), part->stated};
+    if (part->parameter) model.further.push_back(parameter);
+  }
   model.draw = [*this](const Source& source, const Matrix<double>& V, Sample& sample) { draw(source, V, sample); };
   if (!teacher.c.empty() && !teacher.link && L.kind() != Loss::Kind::written)
     model.population_at = [*this](const Matrix<double>& X, const Matrix<double>& V) { return population_at(X, V); };
@@ -78,9 +81,12 @@ void Network::draw(const Source& source, const Matrix<double>& V, Sample& sample
 double Network::population_at(const Matrix<double>& X, const Matrix<double>& V) const {
   const std::size_t N = V.rows();
   const Matrix<double> W = rows_of(X, 0, N);
+  const auto at = [&](const PerNeuron& part, std::size_t j) {
+    return part.parameter ? X(N + *part.parameter - 1, j) : part.values[j];
+  };
   std::vector<Neuron> neurons;
   for (std::size_t j = 0; j < X.columns(); ++j)
-    neurons.push_back({&f, kappa * column_of(W, j), bias.at(X, N, j), second_layer.at(X, N, j)});
+    neurons.push_back({&f, kappa * column_of(W, j), at(bias, j), at(second_layer, j)});
   for (std::size_t l = 0; l < V.columns(); ++l)
     neurons.push_back({&teacher.f, kappa * column_of(V, l), 0, -teacher.c[l]});
 

@@ -11,15 +11,15 @@ namespace sgdref {
 struct Network {
   static constexpr std::string_view kind = "network";
 
-  // A number for each neuron: fixed, or trained. Then it is a row of the state, so many rows under the weights.
+  // A number for each neuron: fixed, or trained. Then it is a parameter of one row.
   struct PerNeuron {
     std::vector<double> values;
     bool stated = false;
-    std::optional<std::size_t> row;
+    std::optional<std::size_t> parameter;  // its number
 
-    template <Scalar S>
-    S at(const Matrix<S>& X, std::size_t N, std::size_t j) const {
-      return row ? X(N + *row, j) : S(values[j]);
+    // As a column.
+    [[nodiscard]] Value in(const Values& x) const {
+      return parameter ? transpose(x[*parameter]) : column_from(values);
     }
   };
 
@@ -44,58 +44,33 @@ struct Network {
 
   [[nodiscard]] bool matrix_form() const { return f.degree().value_or(3) <= 2; }
 
-  // s_j + b_j.
-  template <Scalar S, class Entry>
-  Matrix<S> inputs(const Matrix<S>& X, const Matrix<Entry>& a) const {
-    Matrix<S> s(X.columns());
-    for (std::size_t j = 0; j < s.size(); ++j) {
-      s[j] = ridge_product(a, X.column(j), matrix_form());
-      if (kappa != 1) s[j] = S(kappa) * s[j];
-      if (bias.row || bias.stated) s[j] = s[j] + bias.at(X, a.size(), j);
-    }
-    return s;
+  // s_j + b_j, with a row for each neuron and a column for each sample.
+  [[nodiscard]] Value inputs(const Values& x, const Batch& batch) const {
+    Value s = inner(x[0], batch.arrays[0], matrix_form());
+    if (kappa != 1) s = kappa * s;
+    return bias.parameter || bias.stated ? s + bias.in(x) : s;
   }
 
-  template <Scalar S>
-  Matrix<S> weights(const Matrix<S>& X, std::size_t N) const {
-    Matrix<S> c(X.columns());
-    for (std::size_t j = 0; j < c.size(); ++j) c[j] = second_layer.at(X, N, j);
-    return c;
+  [[nodiscard]] Value outputs(const Value& s) const { return broadcast(f(s), s.rows(), s.columns()); }
+
+  [[nodiscard]] Value prediction(const Values& x, const Batch& batch) const {
+    return inner(second_layer.in(x), outputs(inputs(x, batch)));
   }
 
-  template <Scalar S>
-  Matrix<S> outputs(Matrix<S> s) const {
-    for (std::size_t j = 0; j < s.size(); ++j) s[j] = f(s[j]);
-    return s;
-  }
-
-  template <Scalar S>
-  S loss(const Matrix<S>& X, const SampleOf<S>& sample) const {
-    const Matrix<S>& a = sample.arrays[0];
-    return L(dot(weights(X, a.size()), outputs(inputs(X, a))), sample.label);
+  [[nodiscard]] Value loss(const Values& x, const Batch& batch) const {
+    return L(prediction(x, batch), batch.labels);
   }
 
   // With g_j = L'(p) c_j f'(s_j + b_j), column j has κ g_j a; then L'(p) f(s_j + b_j) for c_j, and g_j for b_j.
-  template <Scalar S, class Entry>
-  Matrix<S> gradient(const Matrix<S>& X, const SampleOf<Entry>& sample) const {
-    const Matrix<Entry>& a = sample.arrays[0];
-    const std::size_t N = a.size();
-    const Matrix<S> s = inputs(X, a);
-    const Matrix<S> c = weights(X, N);
-    const Matrix<S> h = outputs(s);
-    const S slope = L.slope([&] { return dot(c, h); }, S(sample.label));
-    Matrix<S> G(X.rows(), X.columns());
-    for (std::size_t j = 0; j < X.columns(); ++j) {
-      S g = slope * c[j] * f.derivative(s[j]);
-      S of_c = slope * h[j];
-      if constexpr (is_tracked<S>) {
-        // Autodiff takes the products with L'(p) as matrix products.
-        for (S* product : {&g, &of_c}) product->error += 2 * roundoff.u_cut * product->mass;
-      }
-      along_sample(kappa != 1 ? S(S(kappa) * g) : g, a, G.column(j));
-      if (second_layer.row) G(N + *second_layer.row, j) = of_c;
-      if (bias.row) G(N + *bias.row, j) = g;
-    }
+  [[nodiscard]] Values gradient(const Values& x, const Batch& batch) const {
+    const Value s = inputs(x, batch);
+    const Value c = second_layer.in(x);
+    const Value h = outputs(s);
+    const Value slope = L.slope([&] { return inner(c, h); }, batch.labels);
+    const Value g = allow(Allowance::cut_factors, broadcast(slope * c * f.derivative(s), s.rows(), s.columns()));
+    Values G{batch.outer(batch.arrays[0], kappa != 1 ? kappa * g : g)};
+    if (second_layer.parameter) G.push_back(transpose(batch.sum(allow(Allowance::cut_factors, slope * h))));
+    if (bias.parameter) G.push_back(transpose(batch.sum(g)));
     return G;
   }
 };

@@ -18,18 +18,6 @@ struct SampleOf {
 // As drawn or read. Every supported file type converts to double exactly.
 using Sample = SampleOf<double>;
 
-// Only while a run is in S do the inputs get rounded to S. A run in double needs no copy.
-template <class S>
-const SampleOf<S>& as_scalar(const Sample& sample, SampleOf<S>& buffer) {
-  if constexpr (std::is_same_v<S, double>) {
-    return sample;
-  } else {
-    for (std::size_t k = 0; k < 2; ++k) buffer.arrays[k].assign([](double a) { return S(a); }, sample.arrays[k]);
-    buffer.label = S(sample.label);
-    return buffer;
-  }
-}
-
 // Drawn samples and labels are binary32 values, so that float, double and quad all see the same inputs.
 inline double to_binary32(double value) { return static_cast<float>(value); }
 

@@ -3,8 +3,8 @@
 
 #include "sgdref/base/fields.hpp"
 #include "sgdref/base/limits.hpp"
-#include "sgdref/linalg/tensor.hpp"
 #include "sgdref/model/model.hpp"
+#include "sgdref/model/tensor.hpp"
 #include "sgdref/special/kernel.hpp"
 
 namespace sgdref {
@@ -27,17 +27,16 @@ struct SpikedTensor {
 
   [[nodiscard]] std::vector<SpikedNoise> tensors() const { return {{p, {lambda}, law, weight}}; }
 
-  template <Scalar S>
-  S loss(const Matrix<S>& x, const SampleOf<S>& sample) const {
-    return S(-2 * weight) * tensor_form(sample.arrays.at(array).data(), p, x.data(), x.rows());
+  [[nodiscard]] Value loss(const Values& x, const Batch& batch) const {
+    return -2 * weight * tensor_form(batch.arrays.at(array), p, x[0]);
   }
 
-  template <Scalar S, class Entry>
-  Matrix<S> gradient(const Matrix<S>& x, const SampleOf<Entry>& sample) const {
-    const std::vector<S> slots = tensor_form_gradient(sample.arrays.at(array).data(), p, x.data(), x.rows());
-    Matrix<S> G(x.rows());
-    for (std::size_t i = 0; i < x.rows(); ++i) G[i] = S(-2 * weight) * slots[i];
-    return G;
+  [[nodiscard]] Value gradient_of_one(const Value& x, const Batch& batch) const {
+    return -2 * weight * tensor_form_gradient(batch.arrays.at(array), p, x);
+  }
+
+  [[nodiscard]] Values gradient(const Values& x, const Batch& batch) const {
+    return {batch.total(gradient_of_one(x[0], batch))};
   }
 
   // φ = −2λm^p.

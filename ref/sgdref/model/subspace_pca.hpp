@@ -46,19 +46,14 @@ struct SubspacePca {
     a.assign([](double ai) { return to_binary32(ai); }, a);
   }
 
-  template <Scalar S>
-  S loss(const Matrix<S>& X, const SampleOf<S>& sample) const {
-    const Matrix<S> s = S(c) * inner(X, sample.arrays[0]);
-    return -dot(s, s);
+  [[nodiscard]] Value loss(const Values& X, const Batch& batch) const {
+    const Value s = c * inner(X[0], batch.arrays[0]);
+    return -column_dots(s, s);
   }
 
-  template <Scalar S, class Entry>
-  Matrix<S> gradient(const Matrix<S>& X, const SampleOf<Entry>& sample) const {
-    const Matrix<Entry>& a = sample.arrays[0];
-    Matrix<S> G(X.rows(), X.columns());
-    for (std::size_t j = 0; j < X.columns(); ++j)
-      along_sample(S(S(-2 * c) * (S(c) * ridge_product(a, X.column(j), true))), a, G.column(j));
-    return G;
+  [[nodiscard]] Values gradient(const Values& X, const Batch& batch) const {
+    const Value& a = batch.arrays[0];
+    return {batch.outer(a, -2 * c * (c * inner(X[0], a, true)))};
   }
 
   // φ = −c²(‖X‖² + Σ_ij λ_i m_ij²).

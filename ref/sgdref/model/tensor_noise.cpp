@@ -1,6 +1,6 @@
 #include "sgdref/model/tensor_noise.hpp"
 
-#include "sgdref/linalg/tensor.hpp"
+#include "sgdref/model/tensor.hpp"
 
 namespace sgdref {
 namespace {
@@ -43,6 +43,23 @@ void draw_tensors(const std::vector<SpikedNoise>& tensors, Manifold manifold, co
   }
 }
 
+Value column_weights(const SpikedNoise& tensor, Manifold manifold, std::size_t r) {
+  Matrix<double> weights(1, r);
+  for (std::size_t j = 0; j < r; ++j) weights[j] = column_weight(tensor, manifold, j);
+  return Value(weights);
+}
+
+Value gradient_in_law(const SpikedNoise& tensor, double scale, const Value& V, const Value& X, Value Xi) {
+  const int p = tensor.order;
+  if (p == 2) {
+    const Value A = inner(X, Xi);
+    Xi = Xi + product(X, math::sqrt(Value(0.5)) * (A + transpose(A)) - A);
+  }
+  const Value M = inner(V, X);
+  const Value D = Value(scale) * Value(1.0 * p) * column_from(tensor.snrs) * math::power(M, p - 1);
+  return product(V, broadcast(D, M.rows(), M.columns())) + math::sqrt(Value(1.0 * p)) * Xi;
+}
+
 Model with_shortcut(const Model& dense, const Matrix<double>& V) {
   Model model = dense;
   model.loss = nullptr;
@@ -53,16 +70,20 @@ Model with_shortcut(const Model& dense, const Matrix<double>& V) {
       source.fill(Law::normal, tensor_streams.at(k), sample.arrays.at(k));
     }
   };
-  model.whole_gradient =
-      decltype(model.whole_gradient)::from([V, tensors = dense.tensors, manifold = dense.manifold]<class S>(
-                                               const Matrix<S>& X, const SampleOf<S>& sample, Matrix<S>& G) {
-        const S scale(signal_scale(manifold, static_cast<double>(V.rows())));
-        for (std::size_t k = 0; k < tensors.size(); ++k) {
-          Matrix<S> part = weigh_columns(
-              tensors[k], manifold, gradient_in_law(tensors[k], scale, rounded_to<S>(V), X, sample.arrays.at(k)));
-          G = k == 0 ? std::move(part) : G + part;
-        }
-      });
+  model.written_gradient = [V, tensors = dense.tensors, manifold = dense.manifold](const Values& x,
+                                                                                   const Batch& batch) {
+    const Value& X = x[0];
+    const double scale = signal_scale(manifold, static_cast<double>(V.rows()));
+    const Value teacher(V);
+    Value G;
+    for (std::size_t k = 0; k < tensors.size(); ++k) {
+      const Value Xi = reshape(batch.arrays.at(k), X.rows(), X.columns());
+      const Value part =
+          column_weights(tensors[k], manifold, X.columns()) * gradient_in_law(tensors[k], scale, teacher, X, Xi);
+      G = G ? G + part : part;
+    }
+    return Values{batch.total(G)};
+  };
   return model;
 }
 

@@ -29,14 +29,12 @@ struct TensorTensor {
 
   [[nodiscard]] std::vector<SpikedNoise> tensors() const { return {first.tensors()[0], second.tensors()[0]}; }
 
-  template <Scalar S>
-  S loss(const Matrix<S>& x, const SampleOf<S>& sample) const {
-    return first.loss(x, sample) + second.loss(x, sample);
+  [[nodiscard]] Value loss(const Values& x, const Batch& batch) const {
+    return first.loss(x, batch) + second.loss(x, batch);
   }
 
-  template <Scalar S, class Entry>
-  Matrix<S> gradient(const Matrix<S>& x, const SampleOf<Entry>& sample) const {
-    return first.gradient(x, sample) + second.gradient(x, sample);
+  [[nodiscard]] Values gradient(const Values& x, const Batch& batch) const {
+    return {batch.total(first.gradient_of_one(x[0], batch) + second.gradient_of_one(x[0], batch))};
   }
 
   [[nodiscard]] Quad population(Quad m, int order) const {

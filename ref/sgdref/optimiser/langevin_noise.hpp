@@ -13,13 +13,14 @@ struct LangevinNoise {
     return LangevinNoise{c.dynamics.beta};
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    if (step.eta == 0) return;  // a schedule may touch zero, and then there is neither drift nor noise
-    Matrix<double> Xi;
-    step.inputs.noise(step.t, Xi);
-    const S size = math::constant<S>([&] { return math::sqrt(S(S(2.0) / (S(beta) * S(std::abs(step.eta))))); });
-    step.G.assign([size](const S& Gi, double xi) { return Gi - size * S(xi); }, step.G, Xi);
+  void record(Step& step) const {
+    const Inputs* inputs = &step.inputs;
+    // A schedule may touch zero, and then there is neither drift nor noise.
+    if (step.when([inputs](const Occasion& occasion) { return inputs->step_size(occasion.t) == 0; })) return;
+    Trained& p = step.parameters[0];
+    const Value h = math::max(step.eta, -step.eta);
+    const Value size = math::constant<Value>([&] { return math::sqrt(Value(2.0) / (Value(beta) * h)); });
+    p.G = p.G - size * Step::input("noise", p.rows, p.columns, std::cref(inputs->noise));
   }
 };
 

@@ -7,7 +7,7 @@
 namespace sgdref::stages {
 
 struct LookAhead {
-  static constexpr std::array<std::string_view, 2> keys{"lookahead", "sam"};
+  static Names keys() { return {"lookahead", "sam"}; }
 
   double rho = 0;
   bool normalised = false;
@@ -21,33 +21,25 @@ struct LookAhead {
     return LookAhead{ahead + sam, sam != 0, *MeanGradient::of(c, update)};
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    const Matrix<S> shift = normalised ? at_length_rho(step.G) : math::constant<S>(rho) * step.G;
-    const Matrix<S> here = std::exchange(step.x, step.x + shift);
-    gradient.apply(step);
-    step.x = here;
-    // A program may return by subtracting the shift, which leaves two roundings of its size in x.
-    if constexpr (is_tracked<S>) {
-      if (step.eta != 0) allow_error(step.G, 2 * roundoff.u / std::abs(step.eta), shift);
+  void record(Step& step) const {
+    if (normalised) {
+      shift_by_length_rho(step);
+    } else {
+      for (Trained& p : step.parameters) p.shift = constant(rho) * p.G;
     }
+    const Values here = step.all(&Trained::x);
+    for (Trained& p : step.parameters) p.x = p.x + p.shift;
+    gradient.record(step);
+    for (std::size_t k = 0; k < here.size(); ++k) step.parameters[k].x = here[k];
   }
 
  private:
-  template <Scalar S>
-  Matrix<S> at_length_rho(Matrix<S> G) const {
-    if constexpr (is_tracked<S>) count_as_numbers(G, spare_roundings * roundoff.u);
-    S length = norm_of_computed(G);
-    // The usual implementations add 10⁻¹² to the norm.
-    if constexpr (is_tracked<S>) length.error += 1e-12;
-    Matrix<S> shift = (math::approx(length) == 0 ? S(0.0) : S(math::constant<S>(rho) / length)) * G;
-    if constexpr (is_tracked<S>) {
-      // Where rounding may be all there is to G, a program's shift can be any of length ρ.
-      const bool lost = !(length.size() > 2 * length.error);
-      for (std::size_t i = 0; i < G.size() && lost; ++i)
-        shift[i] = S(shift[i].value, shift[i].size() + rho * std::min(1.0, 1e12 * (G[i].size() + G[i].error)), rho);
-    }
-    return shift;
+  void shift_by_length_rho(Step& step) const {
+    for (Trained& p : step.parameters) p.G = allow(Allowance::counted_as_numbers, p.G, {}, {1});
+    const Value length = allow(Allowance::sam_epsilon, step.norm_of_G());
+    const Value factor = choose(length, constant(rho) / length, Value(0.0));
+    for (Trained& p : step.parameters)
+      p.shift = allow(Allowance::sam_without_direction, factor * p.G, {p.G, length}, {rho});
   }
 };
 

@@ -5,30 +5,21 @@
 // is geoopt's RiemannianSGD: the buffer is carried along each step, and it starts as the first Euclidean gradient.
 #pragma once
 
-#include "sgdref/optimiser/buffer_error.hpp"
 #include "sgdref/optimiser/retract.hpp"
 #include "sgdref/optimiser/step.hpp"
 
 namespace sgdref::stages {
 
-template <Scalar S>
-struct MomentumBuffer {
-  Matrix<S> M;
-  Matrix<S> at;                      // the state at which M was formed; empty before the first step
-  Matrix<S> U;                       // the move that was made from there, which only a Cayley map needs
-  std::optional<BufferError> error;  // for the judge, on a manifold
-};
-
 struct Momentum {
-  static constexpr std::array<std::string_view, 2> keys{"momentum", "nesterov"};
+  static Names keys() { return {"momentum", "nesterov"}; }
   static constexpr bool remembers = true;
 
   double mu = 0;
   bool nesterov = false;
   bool on_manifold = false;
-  Space space;
   Retraction retraction = Retraction::polar;
-  std::uint64_t factorises_every = 0;  // so many steps, if at all. Such a step is tested in norm
+  std::uint64_t retracts_every = 0;  // so many steps, where that is known
+  bool from_states = false;          // the buffer is taken from the last two states (judge/heavy_ball.hpp)
 
   static std::optional<Momentum> of(const Case& c, const Field& update) {
     const double mu = update.has("momentum") ? update["momentum"].non_negative() : 0;
@@ -42,69 +33,59 @@ struct Momentum {
       update["momentum"].refuse("makes a step that is not tangent, which the retraction 'polar-tangent' needs");
     if (c.update.retraction == Retraction::qr_any_sign)
       update["momentum"].refuse("has no meaning with the retraction 'qr-any-sign', which may turn a column round");
-    const bool factorises = c.space().point_test(c.update.retraction).compare == PointTest::Compare::span;
-    return Momentum{mu,
-                    nesterov,
-                    c.update.gradient != Gradient::euclidean,
-                    c.space(),
-                    c.update.retraction,
-                    factorises ? Retract::of(c, update)->every : 0};
+    return Momentum{mu, nesterov, c.update.gradient != Gradient::euclidean, c.update.retraction,
+                    Retract::of(c, update)->every};
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    auto& buffer = step.memory.template of<MomentumBuffer<S>>();
-    Matrix<S>& M = buffer.M;
-    if (on_manifold) carry(step, buffer);
-    if (on_manifold) buffer.at = step.x;
-    M = M.size() == 0 ? step.G : blend(M, step.G, buffer.error);
-    // The error of the direction, where that is not the buffer itself.
-    std::optional<BufferError> error = buffer.error;
-    step.G = nesterov ? blend(M, step.G, error) : M;
-    if constexpr (is_tracked<S>) {
-      if (error && factorises_every != 0 && step.t % factorises_every == 0) error->spread_over(step.G);
+  void record(Step& step) const {
+    if (from_states) return record_without_buffer(step);
+    for (Trained& p : step.parameters) {
+      const bool carried = on_manifold && p.space.constrained();
+      const auto width = static_cast<double>(carried ? p.space.columns_of_a_point(p.columns) : 0);
+      Value& M = step.buffer(p, "m");
+      if (carried && !step.is_first()) M = carry(step, p, M, width);
+      const bool at_zero = step.is_first() && M.node().operation == Operation::variable;
+      M = at_zero ? p.G : blend(M, p.G, width);
+      p.G = nesterov ? blend(M, p.G, width) : M;
+      if (!carried) continue;
+      if (is_tested_in_norm(step, p)) p.G = allow(Allowance::buffer_in_norm, p.G, {}, {width});
+      step.buffer(p, "before") = p.x;
+      if (is_cayley(retraction)) step.buffer(p, "move") = -step.eta * p.G;
     }
-    if (on_manifold && is_cayley(retraction)) buffer.U = math::constant<S>(-step.eta) * step.G;
   }
 
  private:
-  template <Scalar S>
-  void carry(Step<S>& step, MomentumBuffer<S>& buffer) const {
-    if (buffer.at.size() != 0) space.transport(retraction, buffer.at, buffer.U, step.x, buffer.M);
-  }
-
-  template <class V>
-  void carry(Step<Tracked<V>>& step, MomentumBuffer<Tracked<V>>& buffer) const {
-    if (!buffer.error) {
-      buffer.error.emplace(space, retraction, step.x.rows(), step.x.columns());
-      buffer.error->blend(0, errors_of(buffer.M.size() != 0 ? buffer.M : step.G));
-    } else if (is_cayley(retraction)) {
-      buffer.error->turn(buffer.at, buffer.U, step.x, buffer.M);
-    } else {
-      buffer.error->project(buffer.at, step.x, buffer.M);
+  // −ηM is the last move, and both of its ends are numbers that the program holds.
+  void record_without_buffer(Step& step) const {
+    for (Trained& p : step.parameters) {
+      const Value last_move = allow(Allowance::held_exactly, p.x - std::exchange(step.buffer(p, "before"), p.x));
+      if (!step.is_first()) p.G = p.G - constant(mu) * last_move / step.eta;
     }
   }
 
   // μM + G.
-  template <Scalar S>
-  Matrix<S> blend(const Matrix<S>& M, const Matrix<S>& G, std::optional<BufferError>& /*error*/) const {
-    return entrywise<S>([c = math::constant<S>(mu)](const S& Mi, const S& Gi) { return c * Mi + Gi; }, M, G);
+  [[nodiscard]] Value blend(const Value& M, const Value& G, double width) const {
+    return allow(Allowance::buffer_blended, constant(mu) * allow(Allowance::buffer_as_number, M) + G, {M},
+                 {width, mu});
   }
 
-  // M's error shrinks by μ, and the new errors are added. Those are the roundings of a number that is no larger
-  // than M's mass, whatever M's error is. So they do not feed on it, and the bound stays under 1/(1 − μ) times
-  // theirs.
-  template <class V>
-  Matrix<Tracked<V>> blend(const Matrix<Tracked<V>>& M, const Matrix<Tracked<V>>& G,
-                           std::optional<BufferError>& error) const {
-    using T = Tracked<V>;
-    const auto anew = [c = T(mu)](const T& Mi, const T& Gi) {
-      return c * T(Mi.value, 0, std::min(Mi.mass, Mi.size() + Mi.error)) + Gi;
-    };
-    Matrix<T> sum = entrywise<T>(anew, M, G);
-    if (error) error->blend(mu, errors_of(sum));
-    add_errors(sum, mu * errors_of(M));
-    return sum;
+  // M, from the state X before the last step to the present one.
+  Value carry(Step& step, const Trained& p, const Value& M, double width) const {
+    const Value X = step.buffer(p, "before");
+    const Value held = allow(Allowance::held_exactly, M);
+    if (!is_cayley(retraction)) {
+      const Value projected =
+          p.space.transport(retraction, X, {}, p.x, allow(Allowance::projector_as_matrix, held, {p.x}));
+      return allow(Allowance::buffer_projected, projected, {M, X, p.x, p.space.defect(X)}, {width});
+    }
+    const Value U = step.buffer(p, "move");
+    const Value turned = allow(Allowance::held_exactly, p.space.transport(retraction, X, U, p.x, held));
+    return allow(Allowance::buffer_turned, turned, {M, U, p.x - p.space.retract(retraction, X, U)}, {width});
+  }
+
+  bool is_tested_in_norm(Step& step, const Trained& p) const {
+    return retracts_every != 0 && p.space.point_test(retraction).compare == PointTest::Compare::span &&
+           step.when([every = retracts_every](const Occasion& occasion) { return occasion.t % every == 0; });
   }
 };
 
@@ -115,10 +96,10 @@ struct FirstBuffer {
     return momentum && momentum->on_manifold ? std::optional(FirstBuffer{}) : std::nullopt;
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    auto& buffer = step.memory.template of<MomentumBuffer<S>>();
-    if (buffer.M.size() == 0) buffer.M = step.G;
+  static void record(Step& step) {
+    for (const Trained& p : step.parameters) {
+      if (step.is_first()) step.buffer(p, "m") = p.G;
+    }
   }
 };
 

@@ -6,7 +6,7 @@
 namespace sgdref::stages {
 
 struct Reuse {
-  static constexpr std::array<std::string_view, 1> keys{"reuse"};
+  static Names keys() { return {"reuse"}; }
 
   std::uint64_t k = 1;
 
@@ -17,10 +17,7 @@ struct Reuse {
     return Reuse{c.reuse};
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    step.batch_number = (step.t - 1) / k;
-  }
+  void record(Step& step) const { step.reuse = k; }
 };
 
 }  // namespace sgdref::stages

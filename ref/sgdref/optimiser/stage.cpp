@@ -5,14 +5,9 @@
 
 namespace sgdref {
 
-template void apply_stage(const Stage&, Step<float>&);
-template void apply_stage(const Stage&, Step<double>&);
-template void apply_stage(const Stage&, Step<Quad>&);
-template void apply_stage(const Stage&, Step<Real>&);
-template void apply_stage(const Stage&, Step<Interval>&);
-template void apply_stage(const Stage&, Step<Emulated>&);
-template void apply_stage(const Stage&, Step<Tracked<DoubleDouble>>&);
-template void apply_stage(const Stage&, Step<Tracked<Real>>&);
+void record_stage(const Stage& stage, Step& step) {
+  std::visit([&step](const auto& kind) { kind.record(step); }, stage);
+}
 
 std::vector<Stage> stages_of(const Case& c) {
   static const Json nothing = Json::object();
@@ -27,7 +22,7 @@ std::vector<Stage> stages_of(const Case& c) {
 Names update_keys() {
   Names keys;
   boost::mp11::mp_for_each<Stage>([&]<class Kind>(const Kind& /*blank*/) {
-    if constexpr (requires { Kind::keys; }) keys.insert(keys.end(), Kind::keys.begin(), Kind::keys.end());
+    if constexpr (requires { Kind::keys(); }) std::ranges::copy(Kind::keys(), std::back_inserter(keys));
   });
   return keys;
 }

@@ -2,11 +2,10 @@
 //
 // A stage is a struct with
 //   of(case, update)   the stage, if the case has it; `update` is that object of the case's JSON;
-//   apply(step)        its part of the step, for any scalar;
+//   record(step)       its part of the step, as operations on the step's Values;
 // and it may have
-//   keys               those of `update` that it reads;
-//   remembers          true, if it keeps something in step.memory for the next step;
-//   allow(step)        errors that right programs make beyond the text's own. The judge calls it before apply.
+//   keys()             those of `update` that it reads;
+//   remembers          true, if it keeps a buffer for the next step.
 #pragma once
 
 #include <variant>
@@ -17,6 +16,7 @@
 #include "sgdref/optimiser/look_ahead.hpp"
 #include "sgdref/optimiser/mean_gradient.hpp"
 #include "sgdref/optimiser/momentum.hpp"
+#include "sgdref/optimiser/named.hpp"
 #include "sgdref/optimiser/project.hpp"
 #include "sgdref/optimiser/retract.hpp"
 #include "sgdref/optimiser/reuse.hpp"
@@ -38,30 +38,14 @@ using Stage = std::variant<
     stages::LangevinNoise,
     stages::Project,
     stages::Momentum,
+    stages::NamedOptimiser,
     stages::Scale,
     stages::SecondLayerRate,
     stages::Retract,
     stages::Custom>;
 // clang-format on
 
-template <Scalar S>
-void apply_stage(const Stage& stage, Step<S>& step) {
-  const auto apply = [&step](const auto& kind) {
-    if constexpr (requires { kind.allow(step); }) kind.allow(step);
-    kind.apply(step);
-  };
-  std::visit(apply, stage);
-}
-
-// Compiled once, in stage.cpp.
-extern template void apply_stage(const Stage&, Step<float>&);
-extern template void apply_stage(const Stage&, Step<double>&);
-extern template void apply_stage(const Stage&, Step<Quad>&);
-extern template void apply_stage(const Stage&, Step<Real>&);
-extern template void apply_stage(const Stage&, Step<Interval>&);
-extern template void apply_stage(const Stage&, Step<Emulated>&);
-extern template void apply_stage(const Stage&, Step<Tracked<DoubleDouble>>&);
-extern template void apply_stage(const Stage&, Step<Tracked<Real>>&);
+void record_stage(const Stage& stage, Step& step);
 
 // The stages that the case asks for. Bad values of their keys are refused.
 std::vector<Stage> stages_of(const Case& c);

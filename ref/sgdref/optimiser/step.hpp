@@ -1,87 +1,81 @@
-// One step while it is being taken: what each stage reads and changes.
+// One step while it is being recorded: what each stage reads and changes.
 #pragma once
 
-#include <any>
-#include <optional>
+#include <map>
 
-#include "sgdref/case/inputs.hpp"
-#include "sgdref/scalar/arithmetic.hpp"
+#include "sgdref/case/batch_reader.hpp"
 
 namespace sgdref {
 
-// A run's samples, rounded to S. The last one is kept, since a flow asks for it again at every step.
-template <Scalar S>
-class SampleBuffer {
- public:
-  const Sample& as_given(const Inputs& inputs, std::uint64_t row) {
-    if (row != loaded_row_) {
-      loaded_row_.reset();
-      is_rounded_ = false;
-      inputs.sample(row, raw_);
-      loaded_row_ = row;
-    }
-    return raw_;
-  }
-
-  const SampleOf<S>& load(const Inputs& inputs, std::uint64_t row) {
-    as_given(inputs, row);
-    if (!std::exchange(is_rounded_, true)) {
-      as_scalar(raw_, rounded_);
-      if constexpr (is_tracked<S>) {
-        for (std::size_t k = 0; k < 2 && inputs.of_samples; ++k)
-          add_errors(rounded_.arrays[k], printing_errors(inputs.of_samples, raw_.arrays[k]));
-        rounded_.label.error += inputs.of_labels.error_of(raw_.label);
-      }
-    }
-    if constexpr (std::is_same_v<S, double>) return raw_;
-    return rounded_;
-  }
-
- private:
-  std::optional<std::uint64_t> loaded_row_;
-  bool is_rounded_ = false;
-  Sample raw_;
-  SampleOf<S> rounded_;
+// A parameter, with what the stages so far have made of it.
+struct Trained : Parameter {
+  Value x;         // which the last stage replaces
+  Value G;         // the direction to descend along: first the gradient, and then what each stage makes of it
+  Value U;         // the move
+  Value shift;     // that was added to x for a while, if any was
+  PointTest test;  // for the new x, from the stage that makes it
 };
 
-// Whether the judge can leave the samples in doubles. Printed ones carry errors of their own.
-inline bool judges_given_samples(const Model& model, const Inputs& inputs) {
-  return takes_given_samples(model) && !inputs.of_samples && !inputs.of_labels;
-}
-
-// What stages keep from one step to the next. A stage declares a struct for it, and finds it by that type.
-class Memory {
- public:
-  template <class Kept>
-  Kept& of() {
-    for (std::any& item : items_) {
-      if (auto* kept = std::any_cast<Kept>(&item)) return *kept;
-    }
-    return items_.emplace_back().emplace<Kept>();
-  }
-
- private:
-  std::vector<std::any> items_;
+// When a step is taken.
+struct Occasion {
+  std::uint64_t t = 1;
+  bool first = true;  // no step has been taken before it
 };
 
-template <Scalar S>
-struct Step {
-  const Model& model;
+// A question that a stage has asked of the occasion. The recording serves wherever the answer is the same.
+struct Guard {
+  std::function<bool(const Occasion&)> question;
+  bool answer = false;
+};
+
+class Step {
+ public:
+  // The inputs and their reader must last as long as the recording.
+  Step(const Case& described, const Inputs& given, BatchReader& reader, Occasion occasion);
+
+  // This is how a stage branches, as on every fifth step.
+  bool when(std::function<bool(const Occasion&)> question);
+  bool is_first() {
+    return when([](const Occasion& occasion) { return occasion.first; });
+  }
+
+  // Numbers that are known apart from the run, for each step t. Each input needs a name of its own.
+  static Value input(std::string name, std::size_t rows, std::size_t columns,
+                     std::function<void(std::uint64_t t, Matrix<double>& entries)> read);
+  // One such number, which is held as a constant is.
+  static Value number(std::string name, std::function<double(std::uint64_t t)> of_step);
+  static Value t() {
+    return number("t", [](std::uint64_t step) { return static_cast<double>(step); });
+  }
+
+  // The samples of this step: so many, or a flow's one fixed tensor. Each call begins another loop over them.
+  Batch batch(std::uint64_t size, bool fixed);
+
+  // One of a parameter's buffers. It has the parameter's shape, starts at zero, and goes on to the next step with
+  // whatever is assigned to it.
+  Value& buffer(const Parameter& p, const std::string& name);
+
+  // That member of each parameter.
+  [[nodiscard]] Values all(Value Trained::*member) const;
+  // The norm of all directions together.
+  [[nodiscard]] Value norm_of_G() const;
+
+  const Case& c;
   const Inputs& inputs;
-  const Arithmetic<S>& arithmetic;
-  std::uint64_t t;
-  double eta;    // the step size
-  Matrix<S>& x;  // the state, which the last stage replaces
-  Matrix<S>& G;  // the direction to descend along: first the gradient, and then what each stage makes of it
-  Matrix<S>& U;  // the move −ηG, which Scale makes in the place of G
-  Memory& memory;
-  SampleBuffer<S>& samples;
-  std::uint64_t batch_number = t - 1;  // which batch it takes
-  PointTest test;                      // for the new state, from the stage that makes it
-};
+  std::vector<Trained> parameters;
+  Value eta;                // the step size
+  std::uint64_t reuse = 1;  // each batch serves so many steps
 
-// Roundings that a program may spend on a coordinate beyond the text's own: the division by the norm, a reciprocal,
-// a second normalisation, and three for rearranged algebra.
-inline constexpr double spare_roundings = 6;
+  struct Buffer {
+    Value before, now;
+  };
+  std::map<std::string, Buffer> buffers;  // by names such as x.m
+  std::vector<Guard> guards;
+
+ private:
+  BatchReader* reader_;
+  Occasion occasion_;
+  int loops_ = 0;
+};
 
 }  // namespace sgdref

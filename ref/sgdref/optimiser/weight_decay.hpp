@@ -6,7 +6,7 @@
 namespace sgdref::stages {
 
 struct WeightDecay {
-  static constexpr std::array<std::string_view, 1> keys{"weight_decay"};
+  static Names keys() { return {"weight_decay"}; }
 
   double lambda = 0;
 
@@ -15,10 +15,8 @@ struct WeightDecay {
     return lambda > 0 ? std::optional(WeightDecay{lambda}) : std::nullopt;
   }
 
-  template <Scalar S>
-  void apply(Step<S>& step) const {
-    const S c = math::constant<S>(lambda);
-    step.G.assign([c](const S& Gi, const S& xi) { return Gi + c * xi; }, step.G, step.x);
+  void record(Step& step) const {
+    for (Trained& p : step.parameters) p.G = p.G + constant(lambda) * p.x;
   }
 };
 

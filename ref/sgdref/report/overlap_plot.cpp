@@ -3,7 +3,7 @@
 #include <boost/math/interpolators/cardinal_cubic_b_spline.hpp>
 
 #include "sgdref/base/error.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "sgdref/theory/population.hpp"
 #include "sgdref/theory/spikes.hpp"
 

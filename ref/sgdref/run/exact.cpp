@@ -1,6 +1,7 @@
 #include "sgdref/run/exact.hpp"
 
 #include "sgdref/base/limits.hpp"
+#include "sgdref/run/stepper.hpp"
 
 namespace sgdref {
 namespace {

@@ -1,27 +1,28 @@
 #include "sgdref/run/run.hpp"
 
+#include "sgdref/run/stepper.hpp"
+
 namespace sgdref {
 namespace {
 
 template <Scalar S>
 class PathIn final : public Path {
  public:
-  PathIn(const Training& program, std::string name, const Arithmetic<S>& arithmetic = Arithmetic<S>())
-      : stepper_(program, arithmetic), name_(std::move(name)) {
+  PathIn(const Training& training, std::string name, const Arithmetic<S>& arithmetic = Arithmetic<S>())
+      : stepper_(training, arithmetic), name_(std::move(name)) {
     [[maybe_unused]] const auto settings = arithmetic.open(0);
-    require_room(program.c, sizeof(S) + (std::is_same_v<S, Real> ? static_cast<double>(working_bits) / 8 : 0));
-    x_ = rounded_to<S>(program.inputs.start);
+    require_room(training.c, sizeof(S) + (std::is_same_v<S, Real> ? static_cast<double>(working_bits) / 8 : 0));
+    x_ = rounded_to<S>(training.inputs.start);
   }
 
   void step(std::uint64_t t) override {
     if (t % 16 == 1 || x_.size() > 1000) poll();
     try {
-      if constexpr (is_tracked<S>) x_ = without_error(values(x_));
       stepper_.step(x_, t);
       if (!std::isfinite(math::approx(x_[0]))) overflow();
     } catch (const Breakdown& breakdown) {
       throw Breakdown(breakdown.cause(),
-                      fmt::format("{}: step {} in {}: {}", stepper_.program().c.name, t, name_, breakdown.what()));
+                      fmt::format("{}: step {} in {}: {}", stepper_.training().c.name, t, name_, breakdown.what()));
     }
   }
 
@@ -32,7 +33,7 @@ class PathIn final : public Path {
 
   [[nodiscard]] State state() const override { return state_of(x_); }
   [[nodiscard]] Matrix<double> rounded() const override { return approx(x_); }
-  [[nodiscard]] Matrix<double> update() const override { return approx(stepper_.update()); }
+  [[nodiscard]] Matrix<double> update() override { return approx(stepper_.update()); }
 
  private:
   Stepper<S> stepper_;
@@ -42,29 +43,28 @@ class PathIn final : public Path {
 
 }  // namespace
 
-std::unique_ptr<Path> Path::in(const Precision& precision, const Training& program, std::uint64_t rounding_seed,
+std::unique_ptr<Path> Path::in(const Precision& precision, const Training& training, std::uint64_t rounding_seed,
                                bool emulate) {
   const std::string name = precision.name();
-  if (precision == binary128) return std::make_unique<PathIn<Quad>>(program, name);
-  if (precision == binary64 && !emulate) return std::make_unique<PathIn<double>>(program, name);
-  if (precision == binary32 && !emulate) return std::make_unique<PathIn<float>>(program, name);
-  return std::make_unique<PathIn<Emulated>>(program, name, Arithmetic<Emulated>(precision, rounding_seed));
+  if (precision == binary128) return std::make_unique<PathIn<Quad>>(training, name);
+  if (precision == binary64 && !emulate) return std::make_unique<PathIn<double>>(training, name);
+  if (precision == binary32 && !emulate) return std::make_unique<PathIn<float>>(training, name);
+  return std::make_unique<PathIn<Emulated>>(training, name, Arithmetic<Emulated>(precision, rounding_seed));
 }
 
-// The library is compiled for the judge's scalar, whose values are such pairs. Its bounds go unused.
-std::unique_ptr<Path> Path::in_double_double(const Training& program) {
-  Arithmetic<Bounded> arithmetic(binary64);
-  arithmetic.sums = Sums::sharp_floor;  // the cheapest
-  return std::make_unique<PathIn<Bounded>>(program, "double-double", arithmetic);
+std::unique_ptr<Path> Path::in_double_double(const Training& training) {
+  return std::make_unique<PathIn<DoubleDouble>>(training, "double-double");
 }
 
-std::unique_ptr<Path> Path::in_bits(long bits, const Training& program) {
-  return std::make_unique<PathIn<Real>>(program, fmt::format("{} bits", bits), Arithmetic<Real>(bits));
+std::unique_ptr<Path> Path::in_bits(long bits, const Training& training) {
+  return std::make_unique<PathIn<Real>>(training, fmt::format("{} bits", bits), Arithmetic<Real>(bits));
 }
 
 void run(const Case& c, const Inputs& inputs, const Precision& precision, const Observer& observe,
          const Progress& progress) {
-  const auto path = Path::in(precision, {c, inputs}, c.seed);
+  Training training(c, inputs);
+  training.keeps_moves = false;
+  const auto path = Path::in(precision, training, c.seed);
   if (!observe(0, path->state())) return;
   for (std::uint64_t t = 1; t <= c.steps; ++t) {
     path->step(t);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sgdref/base/progress.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "sgdref/run/state.hpp"
-#include "sgdref/run/training.hpp"
 
 namespace sgdref {
 
@@ -14,12 +14,12 @@ using Observer = std::function<bool(std::uint64_t t, const State& state)>;
 class Path {
  public:
   // `rounding_seed` drives stochastic rounding. Formats that the CPU has run natively unless `emulate` is set.
-  static std::unique_ptr<Path> in(const Precision& precision, const Training& program, std::uint64_t rounding_seed,
+  static std::unique_ptr<Path> in(const Precision& precision, const Training& training, std::uint64_t rounding_seed,
                                   bool emulate = false);
   // In pairs of doubles: about 100 bits, and 80 in elementary functions, many times as fast as quad.
-  static std::unique_ptr<Path> in_double_double(const Training& program);
+  static std::unique_ptr<Path> in_double_double(const Training& training);
   // In MPFR, at so many bits.
-  static std::unique_ptr<Path> in_bits(long bits, const Training& program);
+  static std::unique_ptr<Path> in_bits(long bits, const Training& training);
 
   Path() = default;
   Path(const Path&) = delete;
@@ -34,7 +34,7 @@ class Path {
   // The state rounded to double, which is cheaper.
   [[nodiscard]] virtual Matrix<double> rounded() const = 0;
   // The U of the last step.
-  [[nodiscard]] virtual Matrix<double> update() const = 0;
+  [[nodiscard]] virtual Matrix<double> update() = 0;
 };
 
 // Memory is O(size of a sample), however many steps there are.

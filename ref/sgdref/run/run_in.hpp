@@ -1,8 +1,7 @@
 // A run in a number type of the caller's choice, such as any floating type of Boost.Multiprecision.
 #pragma once
 
-#include "sgdref/model/any_scalar.hpp"
-#include "sgdref/run/training.hpp"
+#include "sgdref/run/stepper.hpp"
 #include "sgdref/scalar/multiprecision.hpp"
 
 namespace sgdref {

@@ -5,7 +5,8 @@
 
 namespace sgdref {
 
-// x + tail[0] + tail[1]. The tails are empty where double holds the state.
+// x + tail[0] + tail[1], each the table of all parameters (space/parameters.hpp). The tails are empty where double
+// holds the state.
 struct State {
   Matrix<double> x;
   std::array<Matrix<double>, 2> tail;
@@ -48,8 +49,8 @@ State state_of(const Matrix<S>& X) {
       std::tie(state.x[i], state.tail[0][i], state.tail[1][i]) = std::tie(parts[0], parts[1], parts[2]);
     }
     return state;
-  } else if constexpr (std::is_same_v<S, Bounded>) {
-    const auto low = entrywise<double>([](const S& xi) { return xi.value.low; }, X);
+  } else if constexpr (std::is_same_v<S, DoubleDouble>) {
+    const auto low = entrywise<double>([](const S& xi) { return xi.low; }, X);
     return {approx(X), {low, Matrix<double>(X.rows(), X.columns())}};
   } else {
     return {approx(X), {}};

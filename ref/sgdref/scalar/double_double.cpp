@@ -36,8 +36,8 @@ struct Tables {
   static constexpr int erf_terms = 15;
 
   std::array<double, 3> step{};  // log 2/256, in parts whose first two have products with 2²⁰ that are exact
-  std::array<Pair, exp_nodes> powers;
-  std::array<Pair, 4> inverse_factorials;  // of 1, 2, 3 and 4
+  std::array<double, exp_nodes> power_high, power_low;  // apart, so that vectors can gather them
+  std::array<Pair, 4> inverse_factorials;               // of 1, 2, 3 and 4
   Pair two_over_root_pi;
 
   Tables() {
@@ -51,7 +51,11 @@ struct Tables {
     }
     const Real factor = math::exp(unit);
     Real power(1);
-    for (Pair& entry : powers) entry = pair_of(std::exchange(power, power * factor));
+    for (std::size_t k = 0; k < exp_nodes; ++k) {
+      const Pair entry = pair_of(std::exchange(power, power * factor));
+      power_high.at(k) = entry.high;
+      power_low.at(k) = entry.low;
+    }
     inverse_factorials = {Pair(1), Pair(0.5), Pair(1) / Pair(6), Pair(1) / Pair(24)};
     two_over_root_pi = pair_of(Real(2) / math::sqrt(math::pi<Real>()));
   }
@@ -73,17 +77,30 @@ struct Exponential {
         Pair::sum(s.high, -k * table.step[0]) + Pair::sum(s.low, -k * table.step[1]) - Pair(k * table.step[2]);
     const double h = r.high;
     Pair sum(1.0 / 120 + h * (1.0 / 720 + h * (1.0 / 5040 + h * (1.0 / 40320 + h / 362880))));
-    for (std::size_t n = 4; n-- > 0;) sum = table.inverse_factorials[n] + r * sum;
+#pragma GCC unroll 4
+    for (int n = 3; n >= 0; --n) sum = table.inverse_factorials[n] + r * sum;
     p = r * sum;
-    const auto whole = static_cast<std::int64_t>(k);
-    const Pair& entry = table.powers[whole & (Tables::exp_nodes - 1)];
-    const double scale = std::bit_cast<double>((1023 + (whole >> 8)) << 52);
-    power = Pair(scale * entry.high, scale * entry.low);
+    const auto whole = static_cast<std::int32_t>(k);
+    const std::int32_t node = whole & (Tables::exp_nodes - 1);
+    const double scale = std::bit_cast<double>(std::int64_t{1023 + (whole >> 8)} << 52);
+    power = Pair(scale * table.power_high.data()[node], scale * table.power_low.data()[node]);
   }
 
   [[nodiscard]] Pair value() const { return power + power * p; }
   [[nodiscard]] Pair less_one() const { return (power - Pair(1)) + power * p; }
 };
+
+// For 0 < s ≤ 25.
+Pair tanh_of(const Tables& table, const Pair& s) {
+  const Pair grown = Exponential(table, s + s).less_one();
+  return grown / (grown + Pair(2));
+}
+
+// The high part is the nearest double, and the low part's sign says on which side of it the value lies.
+bool is_settled(const Pair& value) {
+  const double error = series_error * std::abs(value.high);
+  return std::abs(value.low) > error && value.high + (value.low + std::copysign(error, value.low)) == value.high;
+}
 
 // One step of Newton's method from the library's y: with d = (1 + t)e⁻ʸ − 1, log(1 + t) = y + d − d²/2.
 Pair log_of(const Tables& table, const Pair& one_plus_t, const Pair& t, double y) {
@@ -135,10 +152,7 @@ std::optional<DoubleDouble> by_series(Function f, const DoubleDouble& s) {
       return simd::vectorised([&] { return Exponential(table, s).value(); });
     case Function::tanh:
       if (size > 25) return {};
-      return with_sign(simd::vectorised([&] {
-        const Pair grown = Exponential(table, with_sign(s + s)).less_one();
-        return grown / (grown + Pair(2));
-      }));
+      return with_sign(simd::vectorised([&] { return tanh_of(table, with_sign(s)); }));
     case Function::log:
       if (s.high < 0) return {};
       return simd::vectorised([&, y = std::log(s.high)] { return log_of(table, s, s - Pair(1), y); });
@@ -162,12 +176,36 @@ std::optional<DoubleDouble> by_series(Function f, const DoubleDouble& s) {
 
 std::optional<DoubleDouble> settled_by_series(Function f, const DoubleDouble& s) {
   const std::optional<Pair> value = by_series(f, s);
-  if (!value) return {};
-  // The high part is the nearest double, and the low part's sign says on which side of it the value lies.
-  const double error = series_error * std::abs(value->high);
-  const bool settled =
-      std::abs(value->low) > error && value->high + (value->low + std::copysign(error, value->low)) == value->high;
-  return settled ? value : std::nullopt;
+  return value && is_settled(*value) ? value : std::nullopt;
+}
+
+void settle_each(Function f, std::span<DoubleDouble> values) {
+  if (f != Function::exp && f != Function::tanh) return std::fill(values.begin(), values.end(), Pair(NAN));
+  const Tables& table = tables();
+  // The series of 0 is exact, and so is never settled.
+  for (Pair& s : values) {
+    if (!(std::abs(s.high) > 1e-100 && std::abs(s.high) <= (f == Function::exp ? 600 : 25))) s = Pair(0);
+  }
+  const auto on_each = [all = values.data(), n = values.size()](const auto& series) {
+    simd::vectorised([=] {
+      SGDREF_INDEPENDENT
+      for (std::size_t i = 0; i < n; ++i) {
+        const Pair value = series(all[i].high, all[i].low);
+        all[i].high = value.high;
+        all[i].low = value.low;
+      }
+    });
+  };
+  if (f == Function::exp) {
+    on_each([&table](double high, double low) { return Exponential(table, Pair(high, low)).value(); });
+  } else {
+    on_each([&table](double high, double low) {
+      const double sign = std::copysign(1.0, high);
+      const Pair value = tanh_of(table, Pair(sign * high, sign * low));
+      return Pair(sign * value.high, sign * value.low);
+    });
+  }
+  for (Pair& value : values) value.high = is_settled(value) ? value.high : NAN;
 }
 
 DoubleDouble Adapter<DoubleDouble>::apply(Function f, const DoubleDouble& s) {

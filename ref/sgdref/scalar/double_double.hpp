@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include <optional>
+#include <span>
 
 #include "sgdref/scalar/real.hpp"
 
@@ -58,5 +59,8 @@ struct Adapter<DoubleDouble> {
 std::optional<DoubleDouble> by_series(Function f, const DoubleDouble& s);
 // The same, if it rounds to every format as the exact value does.
 std::optional<DoubleDouble> settled_by_series(Function f, const DoubleDouble& s);
+
+// Each s becomes such an f(s), or NaN where that takes more than the series of exp and tanh, which vectorise.
+void settle_each(Function f, std::span<DoubleDouble> values);
 
 }  // namespace sgdref

@@ -179,14 +179,6 @@ template <>
 struct Adapter<Emulated> {
   static double approx(Emulated s) { return s.value(); }
   static long digits() { return emulation.store.format().digits; }
-  // The result need not be a number of the storage. An operation takes it as it is, and rounds once.
-  template <class Formula>
-  static Emulated constant(const Formula& formula) {
-    if (!emulation.constants) return formula();
-    const Scoped<Rounder> wider(emulation.store, *emulation.constants);
-    const Scoped<bool> on_the_host(emulation.fast_math, false);
-    return formula();
-  }
   static Emulated apply(Function f, Emulated s) {
     if (emulation.fast_math) return Emulated(like_intrinsic(f, s.value()));
     if (f != Function::sqrt) return Emulated(Adapter<DoubleDouble>::apply(f, DoubleDouble(s.value())));

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string>
 
-#include "sgdref/scalar/real.hpp"
+#include "sgdref/scalar/double_double.hpp"
 
 namespace sgdref {
 
@@ -50,6 +50,9 @@ struct Adapter<double> {
   static double approx(double s) { return s; }
   static double apply(Function f, double s) { return f == Function::sqrt ? std::sqrt(s) : correctly_rounded(f, s); }
   static long digits() { return 53; }
+  // With the next two, many values of a function are taken at once (settle_each).
+  static DoubleDouble as_pair(double s) { return DoubleDouble(s); }
+  static double from_pair(Function /*f*/, double /*s*/, const DoubleDouble& value) { return value.high; }
 
  private:
   static double correctly_rounded(Function f, double s);

@@ -1,19 +1,35 @@
-// No constraint: the state is any N×r matrix, and a step is x ← x + U.
+// No constraint: a parameter is any matrix, and a step is x ← x + U.
 #pragma once
 
-#include "sgdref/linalg/matrix.hpp"
+#include <string_view>
+
+#include "sgdref/program/value.hpp"
 #include "sgdref/space/point_test.hpp"
 #include "sgdref/space/update.hpp"
 
 namespace sgdref {
 
+inline Value without_overflow(const Value& X) {
+  return require(Condition::finite, X, [](double /*entry*/) { overflow(); });
+}
+
 struct Euclidean {
   static constexpr std::string_view name = "euclidean";
   static constexpr bool constrained = false;
+  static constexpr bool mixes_columns = false;
 
   static bool has(Retraction /*kind*/) { return true; }
+  static PointTest point_test(Retraction /*kind*/) { return {.compare = PointTest::Compare::entries}; }
+
+  static Value project(Gradient /*kind*/, const Value& /*X*/, const Value& G) { return G; }
+  static Value retract(Retraction /*kind*/, const Value& X, const Value& U) { return without_overflow(X + U); }
+  static Value transport(Retraction /*kind*/, const Value& /*X*/, const Value& /*U*/, const Value& /*Y*/,
+                         const Value& M) {
+    return M;
+  }
 
   // There are no equations to meet.
+  static Value defect(const Value& /*X*/) { return Value(0.0); }
   template <Scalar S>
   static Matrix<S> defect(const Matrix<S>& /*X*/) {
     return {};
@@ -24,20 +40,8 @@ struct Euclidean {
     return X;
   }
 
-  template <Scalar S>
-  static void project(Gradient /*kind*/, const Matrix<S>& /*X*/, Matrix<S>& /*G*/) {}
-
-  template <Scalar S>
-  static void retract(Retraction /*kind*/, Matrix<S>& X, const Matrix<S>& U) {
-    X.assign([](const S& xi, const S& Ui) { return xi + Ui; }, X, U);
-    if (!all_finite(X)) overflow();
-  }
-
-  template <Scalar S>
-  static void transport(Retraction /*kind*/, const Matrix<S>& /*X*/, const Matrix<S>& /*U*/, const Matrix<S>& /*Y*/,
-                        Matrix<S>& /*M*/) {}
-
-  static PointTest point_test(Retraction /*kind*/) { return {.compare = PointTest::Compare::entries}; }
+  static void keep_tangent_part(const Matrix<double>& /*X*/, Matrix<double>& /*A*/) {}
+  static Matrix<double> move_between(const Matrix<double>& X, const Matrix<double>& Y) { return Y - X; }
 };
 
 }  // namespace sgdref

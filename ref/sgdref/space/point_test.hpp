@@ -1,8 +1,6 @@
 // How a state that a program has computed is to be compared with the exact one. The map that ends a step declares
-// it, since rounding errors take their shape from that map. judge/point_tests.hpp carries the tests out.
+// it, since rounding errors take their shape from that map. judge/point_tests.cpp carries the tests out.
 #pragma once
-
-#include <cstddef>
 
 namespace sgdref {
 
@@ -15,12 +13,12 @@ struct PointTest {
   };
 
   Compare compare = Compare::entries;
-  bool by_columns = false;     // each column is a point of its own
-  bool keeps_drift = false;    // the new state inherits the old one's distance from the manifold
-  bool or_normalised = false;  // but a program may also put it back on the manifold
-  bool solves_system = false;  // programs solve a linear system whose condition grows like ‖U‖
-  bool any_signs = false;      // each column may have either sign
-  std::size_t free_rows = 0;   // the last rows have no constraint, and are compared entry by entry
+  bool by_columns = false;       // each column is a point of its own
+  bool keeps_drift = false;      // the new state inherits the old one's distance from the manifold
+  bool or_normalised = false;    // but a program may also put it back on the manifold
+  bool solves_system = false;    // programs solve a linear system whose condition grows like ‖U‖
+  bool by_eigenvectors = false;  // programs take the inverse root of a Gram matrix from its eigenvectors
+  bool any_signs = false;        // each column may have either sign
 };
 
 }  // namespace sgdref

@@ -1,4 +1,4 @@
-// Where the state lives. A kind of space is a struct with the members that Space forwards to; sphere.hpp is one.
+// Where a parameter lives. A kind of space is a struct with the members that Space forwards to; sphere.hpp is one.
 #pragma once
 
 #include <boost/mp11/algorithm.hpp>
@@ -15,28 +15,12 @@ namespace sgdref {
 // The table of spaces.
 using SpaceKinds = std::variant<Sphere, Stiefel, Euclidean>;
 
-// One of those, times R^(k×r) if the state has k free rows under its constrained ones.
 class Space {
  public:
   Space() = default;
   template <class Kind>
+  requires std::constructible_from<SpaceKinds, Kind>
   explicit Space(Kind kind) : kind_(kind) {}
-
-  [[nodiscard]] Space with_free_rows(std::size_t count) const {
-    Space product = *this;
-    product.free_rows_ = count;
-    return product;
-  }
-
-  // f(a, b, …) on the constrained rows of A, which it may change, with those of B, ….
-  template <class F, class S, class... More>
-  void on_constrained_rows(const F& f, Matrix<S>& A, const More&... more) const {
-    if (free_rows_ == 0) return f(A, more...);
-    const std::size_t N = A.rows() - free_rows_;
-    Matrix<S> top = rows_of(A, 0, N);
-    f(top, rows_of(more, 0, std::min(N, more.rows()))...);
-    set_top(A, top);
-  }
 
   static std::vector<Space> all() {
     std::vector<Space> spaces;
@@ -44,10 +28,6 @@ class Space {
     return spaces;
   }
 
-  template <class Kind>
-  [[nodiscard]] bool is() const {
-    return std::holds_alternative<Kind>(kind_);
-  }
   bool operator==(const Space& other) const { return kind_.index() == other.kind_.index(); }
 
   [[nodiscard]] std::string_view name() const {
@@ -59,68 +39,71 @@ class Space {
     return std::visit([](auto space) { return space.constrained; }, kind_);
   }
 
+  // Whether all columns together are one point, as when they must be orthogonal.
+  [[nodiscard]] bool mixes_columns() const {
+    return std::visit([](auto space) { return space.mixes_columns; }, kind_);
+  }
+  [[nodiscard]] bool constrains_each_column() const { return constrained() && !mixes_columns(); }
+  [[nodiscard]] std::size_t columns_of_a_point(std::size_t all) const { return mixes_columns() ? all : 1; }
+
   // Whether the gradient and the retraction have a meaning together here.
   [[nodiscard]] bool admits(const Update& update) const {
     return std::visit([&](auto space) { return space.has(update.retraction); }, kind_) &&
            (update.gradient != Gradient::euclidean || !needs_tangent_step(update.retraction));
   }
 
-  // The norm of what the space's equations leave over at X, such as ‖XᵀX − I‖.
+  [[nodiscard]] PointTest point_test(Retraction kind) const {
+    return std::visit([&](auto space) { return space.point_test(kind); }, kind_);
+  }
+
+  // These four are parts of a step, and are recorded.
+
+  // G's projection on the tangent space at x.
+  [[nodiscard]] Value project(Gradient kind, const Value& x, const Value& G) const {
+    return std::visit([&](auto space) { return space.project(kind, x, G); }, kind_);
+  }
+
+  // The point that the move U leads to.
+  [[nodiscard]] Value retract(Retraction kind, const Value& x, const Value& U) const {
+    return std::visit([&](auto space) { return space.retract(kind, x, U); }, kind_);
+  }
+
+  // M, carried along the move U, which went from x to y.
+  [[nodiscard]] Value transport(Retraction kind, const Value& x, const Value& U, const Value& y,
+                                const Value& M) const {
+    return std::visit([&](auto space) { return space.transport(kind, x, U, y, M); }, kind_);
+  }
+
+  // What the space's equations leave over at x, such as xᵀx − I.
+  [[nodiscard]] Value defect(const Value& x) const {
+    return std::visit([&](auto space) { return space.defect(x); }, kind_);
+  }
+
+  // The rest measure matrices that are at hand.
+
+  // The norm of the defect.
   template <Scalar S>
   [[nodiscard]] double distance(const Matrix<S>& X) const {
-    return std::visit([&](auto space) { return norm(approx(space.defect(rows_of(X, 0, X.rows() - free_rows_)))); },
-                      kind_);
+    return std::visit([&](auto space) { return norm(approx(space.defect(X))); }, kind_);
   }
 
   template <Scalar S>
-  [[nodiscard]] Matrix<S> nearest(Matrix<S> X) const {
-    in_kind([](auto space, Matrix<S>& top) { top = space.nearest(top); }, X);
-    return X;
+  [[nodiscard]] Matrix<S> nearest(const Matrix<S>& X) const {
+    return std::visit([&](auto space) { return space.nearest(X); }, kind_);
   }
 
-  // G ← its projection on the tangent space at x.
-  template <Scalar S>
-  void project(Gradient kind, const Matrix<S>& x, Matrix<S>& G) const {
-    in_kind([kind](auto space, Matrix<S>& top, const Matrix<S>& at) { space.project(kind, at, top); }, G, x);
+  // A ← its part that is tangent at X.
+  void keep_tangent_part(const Matrix<double>& X, Matrix<double>& A) const {
+    std::visit([&](auto space) { space.keep_tangent_part(X, A); }, kind_);
   }
 
-  // x ← the point that the step U leads to.
-  template <Scalar S>
-  void retract(Retraction kind, Matrix<S>& x, const Matrix<S>& U) const {
-    in_kind([kind](auto space, Matrix<S>& top, const Matrix<S>& move) { space.retract(kind, top, move); }, x, U);
-    move_free_rows(x, U);
-  }
-
-  // M ← M carried along the step U, which went from x to y.
-  template <Scalar S>
-  void transport(Retraction kind, const Matrix<S>& x, const Matrix<S>& U, const Matrix<S>& y, Matrix<S>& M) const {
-    in_kind([kind](auto space, Matrix<S>& top, const auto&... step) { space.transport(kind, step..., top); }, M, x,
-            U, y);
-  }
-
-  [[nodiscard]] PointTest point_test(Retraction kind) const {
-    PointTest test = std::visit([&](auto space) { return space.point_test(kind); }, kind_);
-    test.free_rows = free_rows_;
-    return test;
+  // The move from X to Y, apart from Y's length and basis. On the sphere, after a tangent move U and any
+  // normalisation, it is U itself.
+  [[nodiscard]] Matrix<double> move_between(const Matrix<double>& X, const Matrix<double>& Y) const {
+    return std::visit([&](auto space) { return space.move_between(X, Y); }, kind_);
   }
 
  private:
-  template <class F, class S, class... More>
-  void in_kind(const F& f, Matrix<S>& A, const More&... more) const {
-    const auto visit = [&](Matrix<S>& top, const auto&... others) {
-      std::visit([&](auto space) { f(space, top, others...); }, kind_);
-    };
-    on_constrained_rows(visit, A, more...);
-  }
-
-  template <Scalar S>
-  void move_free_rows(Matrix<S>& x, const Matrix<S>& U) const {
-    for (std::size_t j = 0; j < x.columns(); ++j) {
-      for (std::size_t i = x.rows() - free_rows_; i < x.rows(); ++i) x(i, j) = x(i, j) + U(i, j);
-    }
-  }
-
-  std::size_t free_rows_ = 0;
   SpaceKinds kind_;
 };
 

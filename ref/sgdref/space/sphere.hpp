@@ -9,46 +9,9 @@ namespace sgdref {
 struct Sphere {
   static constexpr std::string_view name = "sphere";
   static constexpr bool constrained = true;
+  static constexpr bool mixes_columns = false;
 
   static bool has(Retraction /*kind*/) { return true; }
-
-  // ‖x‖² − 1, for each column.
-  template <Scalar S>
-  static Matrix<S> defect(const Matrix<S>& X) {
-    Matrix<S> excess(X.columns());
-    for (std::size_t j = 0; j < X.columns(); ++j) excess[j] = dot(X.rows(), X.column(j), X.column(j)) - S(1.0);
-    return excess;
-  }
-
-  template <Scalar S>
-  static Matrix<S> nearest(Matrix<S> X) {
-    by_columns([](Matrix<S>& x) { divide(x, norm(x)); }, X);
-    return X;
-  }
-
-  // G ← G − (G·x)x. The canonical gradient is the same.
-  template <Scalar S>
-  static void project(Gradient kind, const Matrix<S>& X, Matrix<S>& all) {
-    if (kind == Gradient::euclidean) return;
-    const auto one = [](Matrix<S>& G, const Matrix<S>& x) {
-      G.assign([c = dot(G, x)](const S& Gi, const S& xi) { return Gi - c * xi; }, G, x);
-    };
-    by_columns(one, all, X);
-  }
-
-  template <Scalar S>
-  static void retract(Retraction kind, Matrix<S>& X, const Matrix<S>& U) {
-    by_columns([kind](Matrix<S>& x, const Matrix<S>& u) { retract_one(kind, x, u); }, X, U);
-  }
-
-  template <Scalar S>
-  static void transport(Retraction kind, const Matrix<S>& X, const Matrix<S>& U, const Matrix<S>& Y, Matrix<S>& M) {
-    if (!is_cayley(kind)) return project(Gradient::riemannian, Y, M);
-    const auto one = [kind](Matrix<S>& m, const Matrix<S>& x, const Matrix<S>& u, const Matrix<S>& y) {
-      Stiefel::transport(kind, x, u, y, m);
-    };
-    by_columns(one, M, X, U, Y);
-  }
 
   static PointTest point_test(Retraction kind) {
     PointTest test = Stiefel::point_test(kind);
@@ -75,42 +38,80 @@ struct Sphere {
     return test;
   }
 
- private:
-  template <Scalar S>
-  static void retract_one(Retraction kind, Matrix<S>& x, const Matrix<S>& U) {
-    const auto add = [](const S& xi, const S& Ui) { return xi + Ui; };
+  // G − (G·x)x. The canonical gradient is the same.
+  static Value project(Gradient kind, const Value& x, const Value& G) {
+    return kind == Gradient::euclidean ? G : G - column_dots(G, x) * x;
+  }
+
+  static Value retract(Retraction kind, const Value& x, const Value& U) {
+    const Value z = x + U;
     switch (kind) {
       case Retraction::polar:
       case Retraction::qr:
       case Retraction::qr_any_sign:
-        x.assign(add, x, U);
-        return divide(x, norm(x));
-      case Retraction::keep_norm: {
-        const S before = norm(x);
-        x.assign(add, x, U);
-        return divide(x, S(norm(x) / before));
-      }
+        return divided(z, column_norms(z));
+      case Retraction::keep_norm:
+        return divided(z, column_norms(z) / column_norms(x));
       case Retraction::polar_tangent:
         // For a unit x and a tangent U the norm of x + U is √(1 + ‖U‖²), which this map takes on trust.
-        x.assign(add, x, U);
-        return divide(x, math::sqrt(S(S(1.0) + dot(U, U))));
+        return divided(z, math::sqrt(Value(1.0) + column_dots(U, U)));
       case Retraction::cayley:
       case Retraction::cayley_plain:
-        return Stiefel::retract(kind, x, U);
+        return from_columns(
+            x.columns(), [&](std::size_t j) { return Stiefel::retract(kind, column_of(x, j), column_of(U, j)); });
       case Retraction::exp:
         // Along the great circle: x cos‖U‖ + U sin‖U‖/‖U‖.
-        const S angle = norm(U);
-        x.assign(
-            [c = math::cos(angle), s = math::sinc(angle)](const S& xi, const S& Ui) { return c * xi + s * Ui; }, x,
-            U);
+        const Value angle = column_norms(U);
+        return math::cos(angle) * x + math::sinc(angle) * U;
     }
+    unhandled_enumerator();
+  }
+
+  static Value transport(Retraction kind, const Value& x, const Value& U, const Value& y, const Value& M) {
+    if (!is_cayley(kind)) return project(Gradient::riemannian, y, M);
+    return from_columns(x.columns(), [&](std::size_t j) {
+      return Stiefel::transport(kind, column_of(x, j), column_of(U, j), column_of(y, j), column_of(M, j));
+    });
+  }
+
+  // ‖x‖² − 1, for each column.
+  static Value defect(const Value& X) { return column_dots(X, X) - Value(1.0); }
+  template <Scalar S>
+  static Matrix<S> defect(const Matrix<S>& X) {
+    Matrix<S> excess(X.columns());
+    for (std::size_t j = 0; j < X.columns(); ++j) excess[j] = dot(X.rows(), X.column(j), X.column(j)) - S(1.0);
+    return excess;
   }
 
   template <Scalar S>
-  static void divide(Matrix<S>& z, const S& length) {
-    if (math::approx(length) == 0) lose_rank();
-    if (!std::isfinite(math::approx(length))) overflow();
-    z.assign([length](const S& zi) { return zi / length; }, z);
+  static Matrix<S> nearest(Matrix<S> X) {
+    by_columns(
+        [](Matrix<S>& x) {
+          const S length = norm(x);
+          if (math::approx(length) == 0) lose_rank();
+          if (!std::isfinite(math::approx(length))) overflow();
+          x.assign([length](const S& xi) { return xi / length; }, x);
+        },
+        X);
+    return X;
+  }
+
+  static void keep_tangent_part(const Matrix<double>& X, Matrix<double>& A) {
+    for (std::size_t j = 0; j < X.columns(); ++j) {
+      const double* x = X.column(j);
+      double* a = A.column(j);
+      each<double>(X.rows(), [x, a, c = dot(X.rows(), a, x)](std::size_t i) { a[i] -= c * x[i]; });
+    }
+  }
+
+  static Matrix<double> move_between(const Matrix<double>& X, Matrix<double> Y) {
+    by_columns([](Matrix<double>& y, const Matrix<double>& x) { y = Stiefel::move_between(x, y); }, Y, X);
+    return Y;
+  }
+
+ private:
+  static Value divided(const Value& z, const Value& length) {
+    return z / without_overflow(require(Condition::not_zero, length, [](double /*entry*/) { lose_rank(); }));
   }
 };
 

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "sgdref/scalar/every_scalar.hpp"
+#include "sgdref/scalar/generic.hpp"
 #include "sgdref/special/formula.hpp"
 
 namespace sgdref {
@@ -167,7 +167,7 @@ struct Written {
   }
 };
 
-// A user's activation, compiled for every scalar of the library.
+// A user's activation, compiled for recording and for the scalars of the theory.
 class Custom {
  public:
   // F has value(s) and derivative(s), like the structs above. `kinks` are the points where it is not analytic.
@@ -190,7 +190,7 @@ class Custom {
  private:
   template <class S>
   using Signature = S(const S&, bool);
-  using Text = ForEveryScalar<Signature, Lanes>;
+  using Text = Generic<Signature, Value, double, Lanes, Quad, Real>;
 
   template <Scalar S>
   S call(const S& s, bool differentiate) const {

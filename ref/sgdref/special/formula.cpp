@@ -32,13 +32,57 @@ Formula::Formula(std::span<const Node> nodes, int result, std::string text)
   nodes_ = std::make_shared<const std::vector<Node>>(std::move(kept));
 }
 
-void Formula::undefined(const char* what, double operand) const {
-  throw Breakdown(Breakdown::Cause::undefined,
-                  fmt::format("the formula '{:.80}' or its derivative is undefined there: it takes {} {:.6g}",
-                              text_, what, operand));
+Value::Failure Formula::undefined(const char* what) const {
+  return [text = text_, what](double operand) {
+    throw Breakdown(Breakdown::Cause::undefined,
+                    fmt::format("the formula '{:.80}' or its derivative is undefined there: it takes {} {:.6g}",
+                                text, what, operand));
+  };
+}
+
+// Such a formula is defined on both sides of each kink, and grows no faster on the wrong one.
+bool Formula::is_piecewise_polynomial() const {
+  return std::ranges::all_of(*nodes_, [this](const Node& node) {
+    if (node.op == Op::divide) return (*nodes_)[node.b].op == Op::number;
+    if (node.op == Op::power) return node.number > 0 && node.number == std::floor(node.number);
+    return node.op <= Op::max || node.op == Op::hermite || node.op == Op::step;
+  });
 }
 
 Formula Formula::derivative(int variable) const {
+  Formula slope = plain_derivative(variable);
+  std::vector<Node> exchanged = *nodes_;
+  for (Node& node : exchanged) node.op = node.op == Op::min ? Op::max : node.op == Op::max ? Op::min : node.op;
+  if (exchanged != *nodes_ && is_piecewise_polynomial()) {
+    const Formula other(exchanged, static_cast<int>(exchanged.size()) - 1, text_);
+    slope.across_kinks_ = std::make_shared<const Formula>(other.plain_derivative(variable));
+  }
+  return slope;
+}
+
+Value Formula::derivative_by(const Formula& slope, std::span<const Value> variables) const {
+  Value d = slope(variables);
+  const auto allow_for = [&](Allowance allowance, const Formula& other, double number) {
+    const Value beside_it = other(variables);
+    const Value both = d + beside_it;  // for its shape
+    d = allow(allowance, broadcast(d, both.rows(), both.columns()),
+              {broadcast(beside_it, both.rows(), both.columns())}, {number});
+  };
+  const auto is_exp = [](const Node& node) { return node.op == Op::function && node.f == Function::exp; };
+  if (std::ranges::any_of(*nodes_, is_exp)) allow_for(Allowance::slope_through_value, *this, 0);
+  std::vector<int> uses(nodes_->size());
+  bool chooses_twice = false;
+  for (const Node& node : *nodes_) {
+    for (const int operand : {node.a, node.b}) {
+      if (operand >= 0 && ++uses[operand] > 1)
+        chooses_twice = chooses_twice || (*nodes_)[operand].op == Op::min || (*nodes_)[operand].op == Op::max;
+    }
+  }
+  if (slope.across_kinks_) allow_for(Allowance::slope_across_kinks, *slope.across_kinks_, chooses_twice ? 1 : 0);
+  return d;
+}
+
+Formula Formula::plain_derivative(int variable) const {
   FormulaBuilder build;
   for (const Node& node : *nodes_) build.node(node);  // they are distinct, so they keep their numbers
   std::vector<int> slopes;

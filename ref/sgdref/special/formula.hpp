@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "sgdref/base/limits.hpp"
+#include "sgdref/program/value.hpp"
 #include "sgdref/scalar/lanes.hpp"
-#include "sgdref/scalar/tracked.hpp"
 
 namespace sgdref {
 
@@ -35,6 +35,7 @@ class Formula {
     subtract,
     multiply,
     divide,
+    divide_or_zero,  // a/b, for an a that vanishes faster than b
     min,
     max,
     power,     // a^number
@@ -70,18 +71,13 @@ class Formula {
 
   [[nodiscard]] Formula derivative(int variable) const;
 
-  // The value of `slope`, which is a derivative of this formula. Where the formula has an exponential, programs
-  // write the derivative through the value, as σ(1 − σ) or f + 1. That errs absolutely where the derivative is
-  // small.
+  // The value of `slope`, which is a derivative of this formula. A recording gets the allowances for its other
+  // forms.
   template <Scalar S>
   S derivative_by(const Formula& slope, std::span<const S> variables) const {
-    S d = slope(variables);
-    if constexpr (is_tracked<S>) {
-      const auto is_exp = [](const Node& node) { return node.op == Op::function && node.f == Function::exp; };
-      if (std::ranges::any_of(*nodes_, is_exp)) d.error += roundoff.library * (1 + (*this)(variables).size());
-    }
-    return d;
+    return slope(variables);
   }
+  [[nodiscard]] Value derivative_by(const Formula& slope, std::span<const Value> variables) const;
 
   // Where it is a polynomial in that variable as it is written, a bound on the degree.
   [[nodiscard]] std::optional<int> degree(int variable) const;
@@ -89,48 +85,72 @@ class Formula {
   [[nodiscard]] std::vector<double> kinks() const;
 
  private:
-  [[noreturn]] void undefined(const char* what, double operand) const;
+  [[nodiscard]] Formula plain_derivative(int variable) const;
+  [[nodiscard]] bool is_piecewise_polynomial() const;
+  [[nodiscard]] Value::Failure undefined(const char* what) const;
 
+  // a, which must meet the condition. NaN and infinity are passed on: they come from an overflow, which the step
+  // reports.
   template <Scalar S>
-  void require(bool defined, const char* what, const S& operand) const {
-    if (!defined && !std::is_same_v<S, Lanes>) undefined(what, math::approx(operand));
+  S within(Condition condition, double limit, const char* what, const S& a) const {
+    if constexpr (std::is_same_v<S, Value>) {
+      return require(condition, a, undefined(what), limit);
+    } else {
+      if (!std::is_same_v<S, Lanes> && !holds(condition, math::approx(a), limit)) undefined(what)(math::approx(a));
+      return a;
+    }
   }
 
-  // NaN and infinity are passed on: they come from an overflow, which the step reports.
   template <Scalar S>
   S checked(Function f, const S& a) const {
-    if (f == Function::sqrt) require(!(math::approx(a) < 0), "the root of", a);
-    if (f == Function::log) require(!(math::approx(a) <= 0), logarithm_, a);
-    if (f == Function::log1p) require(!(math::approx(a) <= -1), "log1p of", a);
+    if (f == Function::sqrt) return math::sqrt(within(Condition::not_below, 0, "the root of", a));
+    if (f == Function::log) return math::log(within(Condition::above, 0, logarithm_, a));
+    if (f == Function::log1p) return math::log1p(within(Condition::above, -1, "log1p of", a));
     return Adapter<S>::apply(f, a);
   }
 
   template <Scalar S>
   S quotient(const S& a, const S& b) const {
-    require(math::approx(b) != 0, "a quotient by", b);
-    return a / b;
+    return a / within(Condition::not_zero, 0, "a quotient by", b);
+  }
+
+  // a where c ≠ 0, and b at 0.
+  template <Scalar S>
+  static S unless_zero(const S& c, const S& a, const S& b) {
+    if constexpr (std::is_same_v<S, Value>) {
+      return choose(math::max(c, -c), a, b);
+    } else if constexpr (std::is_same_v<S, Lanes>) {
+      return lanewise([](double ci, double ai, double bi) { return ci == 0 ? bi : ai; }, c, a, b);
+    } else {
+      return math::approx(c) == 0 ? b : a;
+    }
   }
 
   // Whole and half exponents are defined for 0 and, if whole, for a < 0. Small ones are multiplied out. Large ones
   // go through the logarithm, like any other, where there is one.
   template <Scalar S>
   S power(const S& a, double exponent) const {
-    const bool small = multiplies_out(exponent);
-    if (!small && is_whole_or_half(exponent)) {
-      if constexpr (std::is_same_v<S, Lanes>) {
-        return lanewise(
-            [&](double base) { return base > 0 ? std::exp(exponent * std::log(base)) : std::pow(base, exponent); },
-            a);
-      }
+    if (multiplies_out(exponent)) return multiplied_out(a, exponent);
+    if (!is_whole_or_half(exponent)) return math::exp(S(S(exponent) * checked(Function::log, a)));
+    if constexpr (std::is_same_v<S, Value>) {
+      return choose(a, math::exp(exponent * math::log(a)), multiplied_out(choose(a, Value(1.0), a), exponent));
+    } else if constexpr (std::is_same_v<S, Lanes>) {
+      return lanewise(
+          [&](double base) { return base > 0 ? std::exp(exponent * std::log(base)) : std::pow(base, exponent); },
+          a);
+    } else {
+      return math::approx(a) > 0 ? math::exp(S(S(exponent) * math::log(a))) : multiplied_out(a, exponent);
     }
-    if (!small && (!is_whole_or_half(exponent) || math::approx(a) > 0))
-      return math::exp(S(S(exponent) * checked(Function::log, a)));
+  }
+
+  template <Scalar S>
+  S multiplied_out(const S& a, double exponent) const {
     const double size = std::abs(exponent);
     const bool whole = size == std::floor(size);
     const S base = whole ? a : checked(Function::sqrt, a);
     const double n = whole ? size : 2 * size;
-    const S product = small ? math::power(base, static_cast<int>(n)) : by_squaring(base, n);
-    return exponent < 0 ? quotient(S(1.0), product) : product;
+    const S all = multiplies_out(exponent) ? math::power(base, static_cast<int>(n)) : by_squaring(base, n);
+    return exponent < 0 ? quotient(S(1.0), all) : all;
   }
 
   template <Scalar S>
@@ -141,16 +161,6 @@ class Formula {
       if (std::fmod(std::ldexp(n, -bit), 2) >= 1) product = product * a;
     }
     return product;
-  }
-
-  // n − 1 may round, so this is aⁿ/a wherever that is defined.
-  template <Scalar S>
-  S lowered(const S& a, const S& a_to_the_n, double n) const {
-    if constexpr (std::is_same_v<S, Lanes>) {
-      return lanewise([](double base, double value) { return base == 0 ? value : value / base; }, a, a_to_the_n);
-    } else {
-      return math::approx(a) == 0 ? power(a, n - 1) : S(a_to_the_n / a);
-    }
   }
 
   template <Scalar S>
@@ -167,10 +177,11 @@ class Formula {
       case Op::subtract: return a() - b();
       case Op::multiply: return a() * b();
       case Op::divide: return quotient(a(), b());
+      case Op::divide_or_zero: return unless_zero(b(), S(a() / b()), S(0.0));
       case Op::min: return math::min(a(), b());
       case Op::max: return math::max(a(), b());
       case Op::power: return power(a(), node.number);
-      case Op::lowered: return lowered(a(), b(), node.number);
+      case Op::lowered: return unless_zero(a(), S(b() / a()), b());  // n − 1 may round, so this is aⁿ/a
       case Op::function: return checked(node.f, a());
       case Op::sigmoid: return math::sigmoid(a());
       case Op::softplus: return math::softplus(a());
@@ -190,6 +201,7 @@ class Formula {
   friend class FormulaBuilder;
 
   std::shared_ptr<const std::vector<Node>> nodes_;  // the last is the result
+  std::shared_ptr<const Formula> across_kinks_;     // of a derivative: the same, with each min and max exchanged
   std::string text_;
   const char* logarithm_;  // what a message calls one: the user may have written a power
 };

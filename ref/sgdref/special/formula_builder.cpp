@@ -81,6 +81,8 @@ int FormulaBuilder::derivative(int at, int da, int db) {
     }
     case Op::divide:
       return divide(subtract(da, multiply(at, db)), b);
+    case Op::divide_or_zero:
+      return node({op, subtract(da, multiply(at, db)), b});
     case Op::min:
     case Op::max: {
       const int takes_a = step(0, op == Op::max ? subtract(a, b) : subtract(b, a));
@@ -101,7 +103,7 @@ int FormulaBuilder::derivative(int at, int da, int db) {
     case Op::softplus:
       return multiply(node({Op::sigmoid, a}), da);
     case Op::sinc:
-      return multiply(divide(subtract(function(Function::cos, a), at), a), da);
+      return multiply(node({Op::divide_or_zero, subtract(function(Function::cos, a), at), a}), da);
     case Op::hermite: {
       const int lower = n <= 1 ? one : node({.op = Op::hermite, .a = a, .number = n - 1});
       return multiply(multiply(number(n), lower), da);

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "sgdref/model/tensor_noise.hpp"
+#include "sgdref/optimiser/training.hpp"
 #include "sgdref/random/chi_squared.hpp"
-#include "sgdref/run/training.hpp"
 
 namespace sgdref {
 namespace {
@@ -57,16 +57,16 @@ Matrix<double> start_frame(const Case& c, std::uint64_t seed) {
 
 std::optional<std::string> chain_obstacle(const Case& c) {
   const Model& model = c.model;
-  const std::optional<PlainStep> step = as_plain_step(stages_of(c));
+  const std::optional<PlainStep> step = as_plain_step(c, stages_of(c));
   if (!model.slope && !model.tensor_theory) return "this model has more than one column, or is none of the papers'";
   if (!model.gaussian()) return "the data are not normal";
   if (c.dynamics.full_batch()) return "the dynamics are not online SGD";
   if (c.listed_rows || c.reuse > 1) return "samples are used more than once";
   if (!step) return "the update has an option beyond its gradient, retraction and batch";
   const auto [gradient, retraction, batch] = step->update;
-  if (step->space.is<Stiefel>() != (model.manifold == Manifold::stiefel))
+  if (step->space.mixes_columns() != (model.manifold == Manifold::stiefel))
     return fmt::format("this model has none in the space '{}'", step->space.name());
-  if (step->space.is<Stiefel>()) {
+  if (step->space.mixes_columns()) {
     if (gradient != Gradient::riemannian) return "on the Stiefel manifold the gradient is not the Riemannian one";
     if (retraction == Retraction::qr_any_sign) return "the retraction leaves the signs open";
     if (c.dimension < 3 * model.rank) return "N is below 3r";
@@ -81,8 +81,8 @@ bool has_chain(const Case& c) { return c.start.kind != Start::Kind::given && !ch
 
 bool has_papers_chain(const Case& c) {
   const auto [gradient, retraction, batch] = c.update;
-  return !chain_obstacle(c) && (c.space().is<Stiefel>() || (gradient != Gradient::euclidean && batch == 1 &&
-                                                            retraction != Retraction::keep_norm));
+  return !chain_obstacle(c) && (c.space().mixes_columns() || (gradient != Gradient::euclidean && batch == 1 &&
+                                                              retraction != Retraction::keep_norm));
 }
 
 Matrix<double> chain_start(const Case& c, std::uint64_t seed) {
@@ -99,7 +99,7 @@ SphereChains::SphereChains(Case c, std::vector<std::uint64_t> seeds)
       s_(block),
       e_(block),
       path_(block) {
-  if (!has_chain(c_) || c_.space().is<Stiefel>() || seeds_.size() > Lanes::count)
+  if (!has_chain(c_) || c_.space().mixes_columns() || seeds_.size() > Lanes::count)
     refuse("{}: has no overlap chain on the sphere", c_.name);
   for (std::size_t lane = 0; lane < seeds_.size(); ++lane) m[lane] = chain_start(c_, seeds_[lane])[0];
 }
@@ -237,26 +237,30 @@ void SphereChains::advance_in_general(std::size_t steps) {
   }
 }
 
-SpikeChain::SpikeChain(Case c, std::uint64_t seed)
-    : c_(std::move(c)), seed_(seed), V_(Matrix<double>::identity(3 * c_.model.rank, c_.model.rank)) {
-  if (!has_chain(c_) || !c_.space().is<Stiefel>())
+// The ordinary step, in the span of V, X and the noise Ξ. The signal keeps the true √N.
+SpikeChain::SpikeChain(Case c, std::uint64_t seed) : c_(std::move(c)), seed_(seed) {
+  if (!has_chain(c_) || !c_.space().mixes_columns())
     refuse("{}: has no overlap chain on the Stiefel manifold", c_.name);
   X_ = start_frame(c_, seed);
+  const auto text = [tensor = c_.model.tensors[0], N = c_.N(), eta = c_.step_size,
+                     kind = c_.update.retraction](const Values& in) {
+    const Value& X = in[0];
+    const std::size_t r = X.columns();
+    const Value V(Matrix<double>::identity(3 * r, r));
+    const Value G =
+        column_weights(tensor, Manifold::stiefel, r) * gradient_in_law(tensor, std::sqrt(N), V, X, in[1]);
+    return Values{Stiefel::retract(kind, X, -eta * Stiefel::project(Gradient::riemannian, X, G))};
+  };
+  step_ = std::make_shared<Evaluator<double>>(text);
 }
 
-// The ordinary step, in the span of V, X and the noise. The signal keeps the true √N.
 void SpikeChain::step() {
   const std::size_t r = c_.model.rank;
-  const SpikedNoise& tensor = c_.model.tensors[0];
   const Matrix<double> Xi =
       (1 / std::sqrt(static_cast<double>(c_.update.batch))) *
       reduced_normal({seed_, Stream::chain, t_}, {seed_, Stream::chain_retry, t_}, c_.N(), 2 * r, r);
   ++t_;
-  Matrix<double> G =
-      weigh_columns(tensor, Manifold::stiefel, gradient_in_law(tensor, std::sqrt(c_.N()), V_, X_, Xi));
-  Stiefel::project(Gradient::riemannian, X_, G);
-  Stiefel::retract(c_.update.retraction, X_, -c_.step_size * G);
-  X_ = reduced_frame(X_);
+  X_ = reduced_frame((*step_)({X_, Xi}));
 }
 
 }  // namespace sgdref

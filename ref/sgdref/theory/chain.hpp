@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "sgdref/arithmetic/machine.hpp"
 #include "sgdref/case/case.hpp"
 
 namespace sgdref {
@@ -65,8 +66,8 @@ class SpikeChain {
   Case c_;
   std::uint64_t seed_;
   std::uint64_t t_ = 0;
-  Matrix<double> V_;
   Matrix<double> X_;
+  std::shared_ptr<Evaluator<double>> step_;  // from X and Ξ
 };
 
 }  // namespace sgdref

@@ -21,7 +21,7 @@ std::vector<double> equally_likely_times(const Passage& passage) {
 
 std::optional<std::string> hitting_law_obstacle(const Case& c) {
   if (std::optional<std::string> obstacle = chain_obstacle(c)) return obstacle;
-  if (c.space().is<Stiefel>()) return "on the Stiefel manifold the chain has a matrix of overlaps, and not one";
+  if (c.space().mixes_columns()) return "on the Stiefel manifold the chain has a matrix of overlaps, and not one";
   if (!c.space().constrained()) return "with free weights the chain has the norm beside the overlap";
   if (!c.model.population) return "the model states no population loss";
   return {};

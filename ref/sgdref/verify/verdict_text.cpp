@@ -57,8 +57,8 @@ Json verdict_json(const Verdict& v, const Case& c) {
   }
   if (const auto& f = v.finding) {
     json["failure"] = {{"test", test_names.at(static_cast<std::size_t>(f->test))},
-                       {"coordinate", f->entry % c.state_rows()},
-                       {"column", f->entry / c.state_rows()},
+                       {"coordinate", f->entry % c.parameters().rows()},
+                       {"column", f->entry / c.parameters().rows()},
                        {"error", json_finite(f->error)},
                        {"bound", f->bound}};
   }

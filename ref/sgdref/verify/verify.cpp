@@ -68,8 +68,8 @@ std::string what_was_read(const Case& c, const Log& log) {
     text += c.model.has_columns
                 ? fmt::format(" of {}×{}", states ? c.dimension : c.model.teacher_rank, c.model.rank)
                 : fmt::format(" of length {}", c.dimension);
-  for (std::size_t k = 0; k < log.free_rows.size(); ++k)
-    text += (k == 0 ? " with " : " and ") + c.model.free_rows[k].name;
+  for (std::size_t k = 0; k < log.further.size(); ++k)
+    text += (k == 0 ? " with " : " and ") + c.model.further[k].name;
   text += fmt::format(", from step {} to step {}", log.step_of(first), log.step_of(log.rows() - 1));
   return log.layout.empty() ? text : text + ", with " + log.layout;
 }

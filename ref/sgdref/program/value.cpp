@@ -1,0 +1,189 @@
+#include "sgdref/program/value.hpp"
+
+#include <algorithm>
+
+namespace sgdref {
+namespace {
+
+void require_fit(bool fits, const char* operation, const Value& A, const Value& B) {
+  if (!fits) {
+    refuse("{}: the shapes {}×{} and {}×{} do not fit together", operation, A.rows(), A.columns(), B.rows(),
+           B.columns());
+  }
+}
+
+bool repeats_to(std::size_t length, std::size_t wanted) { return length == wanted || length == 1; }
+
+Value of_one(Operation operation, const Value& a, int kind = 0, std::array<double, 2> numbers = {}) {
+  return Value({operation, a.rows(), a.columns(), {a}, kind, numbers});
+}
+
+Value of_two(Operation operation, const Value& a, const Value& b) {
+  const std::size_t rows = std::max(a.rows(), b.rows());
+  const std::size_t columns = std::max(a.columns(), b.columns());
+  for (const Value* operand : {&a, &b})
+    require_fit(repeats_to(operand->rows(), rows) && repeats_to(operand->columns(), columns), "entry by entry", a,
+                b);
+  return Value({operation, rows, columns, {a, b}});
+}
+
+// An operation whose operands are first repeated to one shape.
+Value of_equal_shapes(Operation operation, Values operands) {
+  Value::Node node{operation};
+  for (const Value& a : operands) {
+    node.rows = std::max(node.rows, a.rows());
+    node.columns = std::max(node.columns, a.columns());
+  }
+  for (Value& a : operands) a = broadcast(a, node.rows, node.columns);
+  node.operands = std::move(operands);
+  return Value(std::move(node));
+}
+
+Value block_of(const Value& A, std::size_t row, std::size_t column, std::size_t rows, std::size_t columns) {
+  if (row + rows > A.rows() || column + columns > A.columns())
+    refuse("a block reaches outside its array of {}×{}", A.rows(), A.columns());
+  if (rows * columns == A.size()) return A;
+  return Value({Operation::block, rows, columns, {A}, 0, {static_cast<double>(row), static_cast<double>(column)}});
+}
+
+// By halves, so that each column is copied log(count) times.
+Value joined(std::size_t first, std::size_t count, const std::function<Value(std::size_t)>& f) {
+  if (count == 1) return f(first);
+  const Value left = joined(first, count / 2, f);
+  return beside(left, joined(first + count / 2, count - count / 2, f));
+}
+
+}  // namespace
+
+Value::Value(double number) : Value(Node{.numbers = {number}}) {}
+
+Value::Value(Matrix<double> entries)
+    : Value(Node{.rows = entries.rows(), .columns = entries.columns(), .extra = std::move(entries)}) {}
+
+Value::Value(Node node) {
+  for (const Value& operand : node.operands) {
+    const Node& from = operand.node();
+    if (from.loop.number > node.loop.number && !from.sums_over_batch()) node.loop = from.loop;
+  }
+  node_ = std::make_shared<const Node>(std::move(node));
+}
+
+Value Value::variable(std::string name, std::size_t rows, std::size_t columns) {
+  return Value(
+      {.operation = Operation::variable, .rows = rows, .columns = columns, .extra = Input{std::move(name)}});
+}
+
+Value Value::input(Input source, std::size_t rows, std::size_t columns, Loop loop) {
+  return Value(
+      {.operation = Operation::input, .rows = rows, .columns = columns, .extra = std::move(source), .loop = loop});
+}
+
+Value operator-(const Value& a) { return of_one(Operation::negate, a); }
+Value operator+(const Value& a, const Value& b) { return of_two(Operation::add, a, b); }
+Value operator-(const Value& a, const Value& b) { return of_two(Operation::subtract, a, b); }
+Value operator*(const Value& a, const Value& b) { return of_two(Operation::multiply, a, b); }
+Value operator/(const Value& a, const Value& b) { return of_two(Operation::divide, a, b); }
+Value choose(const Value& c, const Value& a, const Value& b) {
+  return of_equal_shapes(Operation::choose, {c, a, b});
+}
+
+double Adapter<Value>::approx(const Value& /*s*/) {
+  refuse("a formula looks at the value of a number; it may branch only through math::by_sign");
+}
+long Adapter<Value>::digits() { refuse("a formula asks for its precision, and it must be the same in all"); }
+
+Value Adapter<Value>::apply(Function f, const Value& s) {
+  return of_one(Operation::function, s, static_cast<int>(f));
+}
+Value Adapter<Value>::sigmoid(const Value& s) { return of_one(Operation::sigmoid, s); }
+Value Adapter<Value>::softplus(const Value& s) { return of_one(Operation::softplus, s); }
+Value Adapter<Value>::sinc(const Value& s) { return of_one(Operation::sinc, s); }
+Value Adapter<Value>::min(const Value& a, const Value& b) { return of_equal_shapes(Operation::min, {a, b}); }
+
+Value Adapter<Value>::by_sign(const Value& s, double left, double right) {
+  if (recorder.side_at_kinks < 0) return choose(s, Value(right), Value(left));
+  if (recorder.side_at_kinks > 0) return choose(-s, Value(left), Value(right));
+  return of_one(Operation::by_sign, s, 0, {left, right});
+}
+
+// No program expands a constant such as 1 − β into the formulas that use it, so its terms' mass does not go on.
+Value Adapter<Value>::as_one_number(const Value& computed) {
+  return computed.node().operands.empty() ? computed : allow(Allowance::counted_as_numbers, computed);
+}
+
+Value reshape(const Value& A, std::size_t rows, std::size_t columns) {
+  if (rows * columns != A.size())
+    refuse("an array of {}×{} has no shape {}×{}", A.rows(), A.columns(), rows, columns);
+  return rows == A.rows() ? A : Value({Operation::reshape, rows, columns, {A}});
+}
+
+Value transpose(const Value& A) {
+  if (A.rows() == 1 || A.columns() == 1) return reshape(A, A.columns(), A.rows());
+  return Value({Operation::transpose, A.columns(), A.rows(), {A}});
+}
+
+Value broadcast(const Value& A, std::size_t rows, std::size_t columns) {
+  if (!repeats_to(A.rows(), rows) || !repeats_to(A.columns(), columns))
+    refuse("an array of {}×{} cannot be repeated to {}×{}", A.rows(), A.columns(), rows, columns);
+  return A.size() == rows * columns ? A : Value({Operation::broadcast, rows, columns, {A}});
+}
+
+Value rows_of(const Value& A, std::size_t first, std::size_t count) {
+  return block_of(A, first, 0, count, A.columns());
+}
+
+Value columns_of(const Value& A, std::size_t first, std::size_t count) {
+  return block_of(A, 0, first, A.rows(), count);
+}
+
+Value above(const Value& A, const Value& B) {
+  require_fit(A.columns() == B.columns(), "above", A, B);
+  return Value({Operation::above, A.rows() + B.rows(), A.columns(), {A, B}});
+}
+
+Value beside(const Value& A, const Value& B) {
+  require_fit(A.rows() == B.rows(), "beside", A, B);
+  return Value({Operation::beside, A.rows(), A.columns() + B.columns(), {A, B}});
+}
+
+Value from_columns(std::size_t count, const std::function<Value(std::size_t)>& f) { return joined(0, count, f); }
+
+Value inner(const Value& A, const Value& B, bool through_matrix) {
+  require_fit(A.rows() == B.rows(), "inner", A, B);
+  return Value({Operation::inner, A.columns(), B.columns(), {A, B}, through_matrix ? 1 : 0});
+}
+
+Value product(const Value& A, const Value& B) {
+  require_fit(A.columns() == B.rows(), "product", A, B);
+  return Value({Operation::product, A.rows(), B.columns(), {A, B}});
+}
+
+Value column_dots(const Value& A, const Value& B) {
+  require_fit(A.rows() == B.rows() && A.columns() == B.columns(), "column_dots", A, B);
+  return Value({Operation::column_dots, 1, A.columns(), {A, B}});
+}
+
+Value polar_factor(const Value& Z) { return of_one(Operation::polar, Z); }
+Value q_factor(const Value& Z) { return of_one(Operation::q_factor, Z); }
+
+Value solve(const Value& A, const Value& B) {
+  require_fit(A.rows() == A.columns() && A.rows() == B.rows(), "solve", A, B);
+  return Value({Operation::solve, B.rows(), B.columns(), {A, B}});
+}
+
+Value opaque(std::shared_ptr<const Opaque> code, Values operands) {
+  const Value::Node& first = operands[0].node();
+  return Value({Operation::opaque, first.rows, first.columns, std::move(operands), 0, {}, std::move(code)});
+}
+
+Value require(Condition condition, const Value& a, Value::Failure fail, double limit) {
+  return Value(
+      {Operation::require, a.rows(), a.columns(), {a}, static_cast<int>(condition), {limit}, std::move(fail)});
+}
+
+Value allow(Allowance allowance, const Value& a, Values further, std::array<double, 2> numbers) {
+  further.insert(further.begin(), a);
+  return Value({Operation::allow, a.rows(), a.columns(), std::move(further), static_cast<int>(allowance), numbers});
+}
+
+}  // namespace sgdref

@@ -1,0 +1,205 @@
+// An array that a step will compute. Working on Values computes nothing: it records the operations, and an
+// arithmetic carries them out later. A Value is a Scalar too, so a formula for one number records itself for every
+// entry.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "sgdref/base/scoped.hpp"
+#include "sgdref/linalg/matrix.hpp"
+#include "sgdref/program/allowance.hpp"
+#include "sgdref/scalar/printing.hpp"
+
+namespace sgdref {
+
+// clang-format off
+enum class Operation {
+  variable, input, constant,                 // where arrays come from
+  negate, add, subtract, multiply, divide,   // entry by entry
+  min, function, sigmoid, softplus, sinc, by_sign, choose,
+  reshape, copy, transpose, block, broadcast, above, beside,   // which only move entries
+  inner, product, column_dots,               // sums of products
+  batch_sum, batch_product,                  // sums over a batch
+  polar, q_factor, solve, opaque,            // wholes
+  require, allow,                            // which pass their first operand on
+};
+// clang-format on
+
+// In mixed precision the model and the update differ in their formats. A constant, such as the step size, is held
+// in float at least.
+struct Zone {
+  bool model = false;
+  bool constant = false;
+  bool operator==(const Zone&) const = default;
+};
+
+// How operations are being recorded on this thread.
+struct Recorder {
+  Zone zone;
+  int side_at_kinks = 0;  // by_sign(0) is 0, or with −1 and 1 the value on that side
+};
+inline thread_local constinit Recorder recorder;
+
+// When an input is read: the step, and which piece of its batch is in hand.
+struct Moment {
+  std::uint64_t t = 0;
+  std::uint64_t piece = 0;
+};
+
+struct Given {
+  const Matrix<double>* entries = nullptr;  // they last until the input is read again
+  std::uint64_t version = 0;                // unless it is 0, equal versions have equal entries
+  Printing printing;
+};
+
+// A loop over a batch, which is taken in equal pieces. Loops are numbered from 1 as they are recorded.
+struct Loop {
+  int number = 0;
+  std::uint64_t pieces = 1;
+};
+
+enum class Condition { finite, not_zero, not_below, above };
+
+// NaN breaks only `finite`.
+inline bool holds(Condition condition, double s, double limit) {
+  switch (condition) {
+    // clang-format off
+    case Condition::finite: return std::isfinite(s);
+    case Condition::not_zero: return s != 0;
+    case Condition::not_below: return !(s < limit);
+    case Condition::above: return !(s <= limit);
+      // clang-format on
+  }
+  unhandled_enumerator();
+}
+
+struct Opaque;  // arithmetic/opaque.hpp
+
+class Value {
+ public:
+  using Source = std::function<Given(const Moment&)>;
+  struct Input {
+    std::string name;
+    Source read;
+  };
+  using Failure = std::function<void(double entry)>;  // it throws
+
+  struct Node {
+    Operation operation = Operation::constant;
+    std::size_t rows = 1;
+    std::size_t columns = 1;
+    std::vector<Value> operands;
+    int kind = 0;  // the Function, Condition or Allowance; for `inner`, whether it may go through a matrix
+    std::array<double, 2> numbers{};
+    std::variant<std::monostate, Input, Matrix<double>, Failure, std::shared_ptr<const Opaque>> extra;
+    Zone zone = recorder.zone;
+    Loop loop;  // in which it is computed, if it depends on samples
+
+    [[nodiscard]] std::size_t size() const { return rows * columns; }
+    [[nodiscard]] bool sums_over_batch() const {
+      return operation == Operation::batch_sum || operation == Operation::batch_product;
+    }
+  };
+
+  Value() = default;
+  explicit Value(double number);
+  explicit Value(Matrix<double> entries);
+  explicit Value(Node node);
+  // An array that lasts from step to step: a parameter, or an optimiser's buffer. It starts as zeros.
+  static Value variable(std::string name, std::size_t rows, std::size_t columns);
+  static Value input(Input source, std::size_t rows, std::size_t columns, Loop loop = {});
+
+  explicit operator bool() const { return node_ != nullptr; }
+  [[nodiscard]] const Node& node() const { return *node_; }
+  [[nodiscard]] std::size_t rows() const { return node_->rows; }
+  [[nodiscard]] std::size_t columns() const { return node_->columns; }
+  [[nodiscard]] std::size_t size() const { return node_->size(); }
+
+ private:
+  std::shared_ptr<const Node> node_;
+};
+
+using Values = std::vector<Value>;
+
+inline Value column_from(const std::vector<double>& entries) {
+  return Value(Matrix<double>(entries.data(), entries.data() + entries.size()));
+}
+
+// Entry by entry. As in NumPy, an axis of length 1 is repeated to fit the other operand.
+Value operator-(const Value& a);
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+inline Value operator*(double a, const Value& b) { return Value(a) * b; }
+// a where c > 0, and b elsewhere. The bound ignores the choice, so the two must agree where c is near 0.
+Value choose(const Value& c, const Value& a, const Value& b);
+
+template <>
+struct Adapter<Value> {
+  // No entry is known while it is recorded, so these two refuse.
+  static double approx(const Value& s);
+  static long digits();
+
+  static Value apply(Function f, const Value& s);
+  static Value sigmoid(const Value& s);
+  static Value softplus(const Value& s);
+  static Value sinc(const Value& s);
+  static Value min(const Value& a, const Value& b);
+  static Value by_sign(const Value& s, double left, double right);
+
+  template <class Formula>
+  static Value constant(const Formula& formula) {
+    const Scoped<bool> wide(recorder.zone.constant, true);
+    return as_one_number(formula());
+  }
+
+ private:
+  static Value as_one_number(const Value& computed);
+};
+
+// A number of the optimiser, such as its momentum.
+inline Value constant(double number) { return math::constant<Value>(number); }
+
+// Entries are counted down the columns.
+Value reshape(const Value& A, std::size_t rows, std::size_t columns);
+inline Value flat(const Value& A) { return reshape(A, A.size(), 1); }
+Value transpose(const Value& A);
+Value broadcast(const Value& A, std::size_t rows, std::size_t columns);
+Value rows_of(const Value& A, std::size_t first, std::size_t count);
+Value columns_of(const Value& A, std::size_t first, std::size_t count);
+inline Value column_of(const Value& A, std::size_t j) { return columns_of(A, j, 1); }
+Value above(const Value& A, const Value& B);
+Value beside(const Value& A, const Value& B);
+// The columns f(0), …, f(count − 1), side by side.
+Value from_columns(std::size_t count, const std::function<Value(std::size_t)>& f);
+
+// The order of a sum fixes a run's bits, and linalg/primitives.hpp has it: `inner` and `column_dots` add in 16
+// lanes, and `product` adds term after term.
+//
+// AᵀB. With `through_matrix`, a program may form bbᵀ for each column b of B first, which rounds otherwise.
+Value inner(const Value& A, const Value& B, bool through_matrix = false);
+// AB.
+Value product(const Value& A, const Value& B);
+// A row with the dot product of each column of A and the same column of B.
+Value column_dots(const Value& A, const Value& B);
+inline Value column_norms(const Value& A) { return math::sqrt(column_dots(A, A)); }
+
+Value polar_factor(const Value& Z);
+Value q_factor(const Value& Z);
+Value solve(const Value& A, const Value& B);
+// Compiled code, whose result has the shape of its first operand.
+Value opaque(std::shared_ptr<const Opaque> code, Values operands);
+
+// a, after `fail` has been called with any entry that breaks the condition.
+Value require(Condition condition, const Value& a, Value::Failure fail, double limit = 0);
+// a, with its bound changed as the allowance says. Only the judge computes the further arrays.
+Value allow(Allowance allowance, const Value& a, Values further = {}, std::array<double, 2> numbers = {});
+
+}  // namespace sgdref

@@ -1,0 +1,37 @@
+#include "sgdref/run/step_programs.hpp"
+
+namespace sgdref {
+
+const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
+  const auto holds_now = [&](const Guard& guard) { return guard.question(occasion) == guard.answer; };
+  for (const StepProgram& step : recorded_) {
+    if (step.purpose == purpose && std::ranges::all_of(step.guards, holds_now)) return step;
+  }
+
+  const Scoped<Recorder> settings(recorder, {.side_at_kinks = training.side_at_kinks});
+  Step step(training.c, training.inputs, reader_, occasion);
+  const Values before = step.all(&Trained::x);
+  for (const Stage& stage : training.stages) record_stage(stage, step);
+
+  Values outputs;
+  const auto output = [&outputs](const Value& A, const Value& like) {
+    outputs.push_back(broadcast(A, like.rows(), like.columns()));
+    return outputs.size() - 1;
+  };
+  std::vector<StepProgram::Outputs> of_parameters;
+  for (std::size_t k = 0; k < before.size(); ++k) {
+    const Trained& p = step.parameters[k];
+    StepProgram::Outputs& numbers = of_parameters.emplace_back();
+    numbers.next = output(p.x, before[k]);
+    numbers.test = p.test;
+    if (purpose != Purpose::run || training.keeps_moves) numbers.move = output(p.U, before[k]);
+    if (purpose != Purpose::run && p.test.compare != PointTest::Compare::entries)
+      numbers.sum = output(before[k] + p.U, before[k]);
+  }
+  std::vector<std::pair<std::string, std::size_t>> buffers;
+  for (const auto& [name, buffer] : step.buffers) buffers.emplace_back(name, output(buffer.now, buffer.before));
+  return recorded_.emplace_back(
+      StepProgram{{outputs, purpose}, of_parameters, buffers, purpose, std::move(step.guards)});
+}
+
+}  // namespace sgdref
