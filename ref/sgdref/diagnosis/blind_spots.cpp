@@ -93,6 +93,7 @@ void admit_those_missed(const Claim& right, std::vector<Edit> edits, StepEvidenc
     });
   };
   std::vector<std::string> ids;
+  ids.reserve(edits.size());
   for (const Edit& edit : edits) ids.push_back(edit.diagnosis.id);
   drop_those_shown_at(evidence.telling[0], edits);
   drop_if(edits, [&](const Edit& edit, const Claim& wrong) {
