@@ -190,6 +190,12 @@ def memory(work):
     large = {
         "p = 3, N = 300, r = 3, one step": ([*JUDGED["tensor"][0], "dimension=300"], 1),
         "a network of width 8, N = 10⁴, 100 steps": ([*JUDGED["network"][0], "dimension=10000"], 100),
+        "a network of 784×128, batch 64, 20 steps": (JUDGED["wide"][0], 20),
+        "a network of width 16, N = 10⁵, 10 steps": (
+            [*JUDGED["network"][0], "dimension=100000", "model.width=16"],
+            10,
+        ),
+        "PCA, N = 784, r = 50, batch 256, 20 steps": (JUDGED["pca"][0], 20),
         "He₃, N = 10⁶, 10 steps": (["dimension=1000000"], 10),
     }
     for name, (settings, steps) in large.items():

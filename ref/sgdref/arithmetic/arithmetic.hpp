@@ -109,8 +109,12 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
       // clang-format on
 
     case Operation::inner:
-      for (std::size_t i = 0; i < node.rows; ++i) {
-        for (std::size_t j = 0; j < node.columns; ++j) result(i, j) = dot(A.rows, a + i * A.rows, b + j * A.rows);
+      // Four columns of b at a time, which stay in the cache.
+      for (std::size_t first = 0; first < node.columns; first += 4) {
+        for (std::size_t i = 0; i < node.rows; ++i) {
+          for (std::size_t j = first; j < std::min(node.columns, first + 4); ++j)
+            result(i, j) = dot(A.rows, a + i * A.rows, b + j * A.rows);
+        }
       }
       return;
     case Operation::product:

@@ -7,6 +7,7 @@
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/report/overlap_plot.hpp"
 #include "sgdref/report/page.hpp"
+#include "sgdref/scalar/interval.hpp"
 #include "sgdref/theory/spikes.hpp"
 
 namespace sgdref {

@@ -75,9 +75,17 @@ bool escapes(const Claim& right, const Edit& edit, const std::function<bool(cons
   }
 }
 
-// Most mistakes show at the first telling step. The rest try the other steps, and then their own run. One variant
-// that escapes settles its mistake, so each round takes one of each. Only one judge exists at a time.
-void admit_those_missed(const Claim& right, std::vector<Edit> edits, StepEvidence& evidence, Verdict& verdict) {
+void drop_those_shown(const Claim& right, Witness& witness, std::vector<Edit>& edits) {
+  std::erase_if(edits, [&](const Edit& edit) {
+    return !escapes(right, edit, [&](const Claim& wrong) {
+      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
+    });
+  });
+}
+
+// What the first telling step has not shown tries the other steps, and then its own run. One variant that escapes
+// settles its mistake, so each round takes one of each. Only one judge exists at a time.
+std::set<std::string> those_missed(const Claim& right, std::vector<Edit> edits, StepEvidence& evidence) {
   Transitions& transitions = evidence.transitions;
   const auto drop_if = [&](std::vector<Edit>& tried,
                            const std::function<bool(const Edit&, const Claim&)>& is_caught) {
@@ -85,17 +93,6 @@ void admit_those_missed(const Claim& right, std::vector<Edit> edits, StepEvidenc
       return !escapes(right, edit, std::bind_front(is_caught, std::cref(edit)));
     });
   };
-  const auto drop_those_shown_at = [&](std::uint64_t index, std::vector<Edit>& tried) {
-    if (tried.empty()) return;
-    Witness witness(right, {&transitions, index});
-    drop_if(tried, [&](const Edit& /*edit*/, const Claim& wrong) {
-      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
-    });
-  };
-  std::vector<std::string> ids;
-  ids.reserve(edits.size());
-  for (const Edit& edit : edits) ids.push_back(edit.diagnosis.id);
-  drop_those_shown_at(evidence.telling[0], edits);
   drop_if(edits, [&](const Edit& edit, const Claim& wrong) {
     const Transition& first = transitions.read(0);
     // No telling step can try a new buffer.
@@ -111,17 +108,17 @@ void admit_those_missed(const Claim& right, std::vector<Edit> edits, StepEvidenc
     std::set<std::string> in_round;
     for (Edit& edit : std::exchange(edits, {}))
       (in_round.insert(edit.diagnosis.id).second ? round : edits).push_back(std::move(edit));
-    for (std::size_t k = stride; k < evidence.telling.size(); k += stride)
-      drop_those_shown_at(evidence.telling[k], round);
+    for (std::size_t k = stride; k < evidence.telling.size() && !round.empty(); k += stride) {
+      Witness witness(right, {&transitions, evidence.telling[k]});
+      drop_those_shown(right, witness, round);
+    }
     drop_if(round, [&](const Edit& /*edit*/, const Claim& wrong) {
       return !adds_memory(right, wrong) && own_run_is_caught(right, wrong, transitions);
     });
     for (const Edit& edit : round) missed.insert(edit.diagnosis.id);
     std::erase_if(edits, [&](const Edit& edit) { return missed.contains(edit.diagnosis.id); });
   }
-  for (const std::string& id : ids) {
-    if (missed.contains(id)) verdict.admit(id);
-  }
+  return missed;
 }
 
 // The least relative error of the step size, up or down, that the step would show; within a tenth.
@@ -157,11 +154,21 @@ void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> mus
   std::vector<Edit> edits = possible_mistakes(right);
   std::erase_if(
       edits, [&](const Edit& edit) { return edit.diagnosis.id == "frozen" || (drifts && edit.lets_length_grow); });
-  admit_those_missed(right, std::move(edits), evidence, verdict);
-  if (!verdict.passed()) return;
-  // The first step has the finest bound, but a very long step turns no further for being longer.
+  // Most mistakes show at the first telling step, which also has the finest bound.
   std::optional<double>& least = verdict.smallest_step_error;
-  for (const std::uint64_t index : evidence.telling) {
+  std::vector<Edit> left = edits;
+  {
+    Witness first(right, {&evidence.transitions, evidence.telling[0]});
+    drop_those_shown(right, first, left);
+    if (verdict.passed()) least = smallest_error_at(right, first);
+  }
+  const std::set<std::string> missed = those_missed(right, std::move(left), evidence);
+  for (const Edit& edit : edits) {
+    if (missed.contains(edit.diagnosis.id)) verdict.admit(edit.diagnosis.id);
+  }
+  if (!verdict.passed()) return;
+  // A very long step turns no further for being longer, so another may show more.
+  for (const std::uint64_t index : std::span(evidence.telling).subspan(1)) {
     if (least && *least <= must_see.value_or(1)) break;
     Witness witness(right, {&evidence.transitions, index});
     const std::optional<double> here = smallest_error_at(right, witness);

@@ -1,5 +1,6 @@
 #include "sgdref/judge/saved_inputs.hpp"
 
+#include "sgdref/base/progress.hpp"
 #include "sgdref/judge/companions.hpp"
 #include "sgdref/model/network.hpp"
 
