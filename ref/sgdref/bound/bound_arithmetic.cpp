@@ -25,14 +25,9 @@ void entry_by_entry_on_planes(const Instruction& instruction, Operands in, Plane
                              room_in<V>(out, instruction.node().rows, instruction.node().columns));
 }
 
-void copy_planes(const Planes& A, Planes& out) {
-  out = A;
-  if (out.given != nullptr) out.own = *std::exchange(out.given, nullptr);
-}
-
 void move_planes(const Instruction& instruction, const Planes& A, const Planes& B, Planes& out) {
   const Value::Node& node = instruction.node();
-  if (node.operation == Operation::copy) return copy_planes(A, out);
+  if (node.operation == Operation::copy) return void((out = A).own_entries());
   out.make_room(node.rows, node.columns, !A.wide.empty());
   const auto move = [&](const double* a, const double* b, Matrix<double>& plane) {
     move_entries(instruction, a, b, plane.data());
@@ -112,29 +107,24 @@ void BoundArithmetic::sum_over_batch(const Instruction& instruction, Operands in
 }
 
 void BoundArithmetic::execute_on_numbers(Operation operation, const Planes& a, const Planes& b, Planes& out) const {
-  const auto in = [&]<Scalar V>() {
+  in_exact_numbers(is_wide(), [&]<Scalar V>() {
     const Tracked<V> result = of_two_numbers(operation, view_of<V>(a)[0], view_of<V>(b)[0]);
     store(room_in<V>(out, 1, 1), 0, result);
-  };
-  is_wide() ? in.template operator()<Real>() : in.template operator()<DoubleDouble>();
+  });
 }
 
 void BoundArithmetic::execute(const Instruction& instruction, Operands in, Planes& out, Moment moment) {
   const Value::Node& node = instruction.node();
-  const auto in_exact_numbers = [&](const auto& work) {
-    is_wide() ? work(std::type_identity<Real>()) : work(std::type_identity<DoubleDouble>());
-  };
   switch (node.operation) {
     case Operation::constant:
-      return in_exact_numbers([&]<class V>(std::type_identity<V> /*tag*/) { set_constant<V>(node, out); });
+      return in_exact_numbers(is_wide(), [&]<Scalar V>() { set_constant<V>(node, out); });
 
     // clang-format off
     case Operation::negate: case Operation::add: case Operation::subtract: case Operation::multiply:
     case Operation::divide: case Operation::min: case Operation::function: case Operation::sigmoid:
     case Operation::softplus: case Operation::sinc: case Operation::by_sign: case Operation::choose:
       // clang-format on
-      return in_exact_numbers(
-          [&]<class V>(std::type_identity<V> /*tag*/) { entry_by_entry_on_planes<V>(instruction, in, out); });
+      return in_exact_numbers(is_wide(), [&]<Scalar V>() { entry_by_entry_on_planes<V>(instruction, in, out); });
 
     // clang-format off
     case Operation::copy: case Operation::transpose: case Operation::block: case Operation::broadcast:
@@ -156,13 +146,12 @@ void BoundArithmetic::execute(const Instruction& instruction, Operands in, Plane
     case Operation::q_factor:
     case Operation::solve:
     case Operation::opaque:
-      return in_exact_numbers(
-          [&]<class V>(std::type_identity<V> /*tag*/) { on_whole_planes<V>(instruction, in, out); });
+      return in_exact_numbers(is_wide(), [&]<Scalar V>() { on_whole_planes<V>(instruction, in, out); });
 
     case Operation::require:
       return check_entries(node, [a = in[0]->high().data()](std::size_t i) { return a[i]; });
     case Operation::allow:
-      if (&out != in[0]) copy_planes(*in[0], out);
+      if (&out != in[0]) (out = *in[0]).own_entries();
       return apply_allowance(node, in.subspan(1), out);
 
     case Operation::variable:

@@ -22,6 +22,11 @@ void Planes::make_room(std::size_t rows, std::size_t columns, bool is_wide) {
   tangent.clear();
 }
 
+Matrix<double>& Planes::own_entries() {
+  if (given != nullptr) own = *std::exchange(given, nullptr);
+  return own;
+}
+
 void Planes::spell_out_bounds() {
   if (error.size() == 0) error.assign([](double /*v*/) { return 0.0; }, high());
   if (mass.size() == 0) mass.assign([](double v) { return std::abs(v); }, high());

@@ -30,6 +30,8 @@ struct Planes {
   void reshape(std::size_t rows, std::size_t columns);
   // Room for a result. Its entries are those that were there, if there were as many.
   void make_room(std::size_t rows, std::size_t columns, bool is_wide);
+  // The values, as a copy that can be changed.
+  Matrix<double>& own_entries();
   // Fills `error` and `mass`, so that they can be changed.
   void spell_out_bounds();
 
@@ -37,6 +39,12 @@ struct Planes {
   void set_exactly(const Matrix<DoubleDouble>& X);
   void set_exactly(const Matrix<Real>& X);
 };
+
+// work<V>(), with the V that stands in for exact arithmetic: pairs of doubles, or MPFR if the values are wide.
+template <class Work>
+auto in_exact_numbers(bool wide, const Work& work) {
+  return wide ? work.template operator()<Real>() : work.template operator()<DoubleDouble>();
+}
 
 // At least so many zeros, which last as long as the thread.
 const double* zeros(std::size_t count);

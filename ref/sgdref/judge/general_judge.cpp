@@ -115,8 +115,8 @@ Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State&
     const bool measured =
         compare == PointTest::Compare::direction || compare == PointTest::Compare::direction_of_sum;
     if (measured || !p.space.constrained() || std::isfinite(enough)) continue;
-    distance = std::hypot(distance, computed.wide.empty() ? p.space.distance(values_of<DoubleDouble>(computed))
-                                                          : p.space.distance(values_of<Real>(computed)));
+    const auto of_computed = [&]<Scalar V>() { return p.space.distance(values_of<V>(computed)); };
+    distance = std::hypot(distance, in_exact_numbers(!computed.wide.empty(), of_computed));
   }
   all.distance = distance;
   return all;

@@ -29,10 +29,9 @@ std::optional<Claim> as_heavy_ball(const Claim& claim, Transitions transitions, 
   }
   // One step of this form shows less of a small mistake w than a buffer does, so a program with a buffer must not
   // pass as it. In units of the last place, a rounding ρ of x has the variance 1/12. The heavy ball errs by one or
-  // two fresh ones: its variance is at most 1/6, and neighbours have no correlation. A buffer errs by ρₜ − μρₜ₋₁ +
-  // w, with μ near
-  // 1. Its correlation is under −¼ while w's variance is under 1/6, and its variance is over ¼ once w's is over
-  // 1/12.
+  // two fresh ones: its variance is at most 1/6, and neighbours have no correlation. With μ near 1, a buffer
+  // errs by ρₜ − μρₜ₋₁ + w. Its correlation is under −¼ while w's variance is under 1/6, and its variance is over ¼
+  // once w's is over 1/12.
   return with_the_last > -squares / 4 && squares < ulps / 4 ? std::optional(other) : std::nullopt;
 }
 

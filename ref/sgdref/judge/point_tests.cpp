@@ -37,9 +37,8 @@ double ratio_beside_eigenvectors(const Matrix<double>& S, const Matrix<double>& 
 }  // namespace
 
 Matrix<double> difference(const Planes& y, const Planes& x) {
-  Matrix<double> gap = y.wide.empty()
-                           ? rounded_difference(y.size(), view_of<DoubleDouble>(y), view_of<DoubleDouble>(x))
-                           : rounded_difference(y.size(), view_of<Real>(y), view_of<Real>(x));
+  Matrix<double> gap = in_exact_numbers(
+      !y.wide.empty(), [&]<Scalar V>() { return rounded_difference(y.size(), view_of<V>(y), view_of<V>(x)); });
   gap.reshape(y.high().rows(), y.high().columns());
   return gap;
 }
@@ -73,8 +72,7 @@ void ExactStep::add_bounds(const BoundedStep& step) {
   }
   kept.points.assign(points(), {});
   for (std::size_t k = 0; k < points(); ++k)
-    next_.wide.empty() ? prepare_point<DoubleDouble>(k, step, kept.points[k])
-                       : prepare_point<Real>(k, step, kept.points[k]);
+    in_exact_numbers(!next_.wide.empty(), [&]<Scalar V>() { prepare_point<V>(k, step, kept.points[k]); });
 }
 
 template <Scalar V>
@@ -118,7 +116,7 @@ void ExactStep::prepare_point(std::size_t point, const BoundedStep& step, Point&
 
 void ExactStep::match_signs(Planes& y) const {
   if (!test_.any_signs) return;
-  if (y.given != nullptr) y.own = *std::exchange(y.given, nullptr);
+  y.own_entries();
   for (std::size_t first = 0; first < y.size(); first += rows_) {
     if (!(dot(rows_, next_.own.data() + first, y.own.data() + first) < 0)) continue;
     for (std::size_t i = first; i < first + rows_; ++i) {
@@ -246,7 +244,7 @@ Finding ExactStep::test_span(std::size_t point, const Planes& y, const PrintedEr
 }
 
 Finding ExactStep::test(std::size_t point, const Planes& y, const PrintedErrors& printed) const {
-  const auto in = [&]<Scalar V>() {
+  Finding finding = in_exact_numbers(!next_.wide.empty(), [&]<Scalar V>() {
     switch (test_.compare) {
       case PointTest::Compare::entries:
         return test_entries<V>(point, y, printed);
@@ -257,8 +255,7 @@ Finding ExactStep::test(std::size_t point, const Planes& y, const PrintedErrors&
         return test_span<V>(point, y, printed);
     }
     unhandled_enumerator();
-  };
-  Finding finding = next_.wide.empty() ? in.template operator()<DoubleDouble>() : in.template operator()<Real>();
+  });
   finding.entry += point * rows_ * width_;
   return finding;
 }

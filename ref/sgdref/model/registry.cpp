@@ -1,5 +1,6 @@
 #include "sgdref/model/registry.hpp"
 
+#include <boost/mp11/algorithm.hpp>
 #include <nlohmann/json.hpp>
 
 #include <map>
@@ -7,12 +8,43 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/model/builtin.hpp"
 #include "sgdref/model/erase.hpp"
-#include "sgdref/model/input_scale.hpp"
 
 namespace sgdref {
 namespace {
 
 using Parsers = std::map<std::string, std::function<Model(const Field&)>>;
+
+// The ridge model with s = c·a·x, whose labels come from t = c·a·θ.
+Model with_input_scale(Model model, double c) {
+  if (c == 1) return model;
+  model.input_scale = c;
+  model.slope = decltype(model.slope)::from([slope = model.slope, c]<class S>(const S& s, const S& y) -> S {
+    return S(c) * slope.template in<S>()(S(c) * s, y);
+  });
+  model.loss = [loss = model.loss, c](const Values& x, const Batch& batch) { return loss({c * x[0]}, batch); };
+  model.ridge_loss = [loss = model.ridge_loss, c](const Lanes& s, const Lanes& y) { return loss(Lanes(c) * s, y); };
+  model.kinks = [kinks = model.kinks, c] {
+    Kinks scaled = kinks();
+    for (auto* list : {&scaled.in_s, &scaled.in_t}) {
+      for (double& kink : *list) kink /= c;
+    }
+    return scaled;
+  };
+  if (model.label) {
+    model.label = [label = model.label, c](const Lanes& t, const Lanes& e) { return label(Lanes(c) * t, e); };
+    // The label is that of the teacher cθ, but a shift of the sample stays along θ itself.
+    model.draw = [draw = model.draw, shifted = bool{model.shift}, c](const Source& source,
+                                                                     const Matrix<double>& theta, Sample& sample) {
+      draw(source, c * theta, sample);
+      if (!shifted) return;
+      const double label = sample.label;
+      draw(source, theta, sample);
+      sample.label = label;
+    };
+  }
+  use_quadrature(model);
+  return model;
+}
 
 // A ridge model of one column is written for s = a·x, and gets its `input_scale` here.
 template <class M>
@@ -23,26 +55,25 @@ Model parse_as(const Field& model) {
   return with_input_scale(make_model(M::parse(model.in_place(rest))), model["input_scale"].positive());
 }
 
-template <class... Models>
-Parsers parsers_of(const std::tuple<Models...>* /*table*/) {
-  Parsers parsers;
-  const auto add = [&]<class M>(std::type_identity<M> /*kind*/) {
-    auto& parser = parsers[std::string(M::kind)];
+// The first model of the table that has the kind, and describes the case.
+Model parse_builtin(const Field& field) {
+  std::optional<Model> model;
+  boost::mp11::mp_for_each<BuiltinModels>([&]<class M>(const M& /*blank*/) {
+    if (model || plain_name(field["kind"].text()) != M::kind) return;
     if constexpr (requires { &M::describes; }) {
-      parser = [](const Field& model) { return M::describes(model) ? parse_as<M>(model) : Model{}; };
-    } else {
-      parser = [first = parser](const Field& model) {
-        Model parsed = first ? first(model) : Model{};
-        return parsed.kind.empty() ? parse_as<M>(model) : parsed;
-      };
+      if (!M::describes(field)) return;
     }
-  };
-  (add(std::type_identity<Models>{}), ...);
-  return parsers;
+    model = parse_as<M>(field);
+  });
+  return model.value();
 }
 
 Parsers& model_parsers() {
-  static Parsers parsers = parsers_of(static_cast<const BuiltinModels*>(nullptr));
+  static Parsers parsers = std::apply(
+      [](const auto&... models) {
+        return Parsers{{std::string(models.kind), parse_builtin}...};
+      },
+      BuiltinModels{});
   return parsers;
 }
 
