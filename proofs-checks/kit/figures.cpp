@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "kit/learners.hpp"
-#include "sgdref/report/plot.hpp"
+#include "sgdref/report/page.hpp"
 #include "sgdref/theory/population.hpp"
 
 namespace sgdref::proofs {

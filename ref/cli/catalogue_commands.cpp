@@ -1,6 +1,5 @@
 // catalogue list, generate and judge.
 #include "front.hpp"
-#include "sgdref/commands/catalogue.hpp"
 
 namespace sgdref::cli {
 

@@ -1,7 +1,7 @@
 // run, golden, verify and analyze.
 #include "front.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/report/verdict_page.hpp"
+#include "sgdref/report/results.hpp"
 
 namespace sgdref::cli {
 namespace {

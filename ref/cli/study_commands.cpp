@@ -4,8 +4,6 @@
 #include "front.hpp"
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
-#include "sgdref/commands/study.hpp"
-#include "sgdref/commands/sweep.hpp"
 #include "sgdref/io/case_file.hpp"
 
 namespace sgdref::cli {

@@ -11,11 +11,10 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
-#include "sgdref/commands/study.hpp"
-#include "sgdref/commands/sweep.hpp"
+#include "sgdref/commands/commands.hpp"
 #include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/report/verdict_page.hpp"
+#include "sgdref/report/results.hpp"
 
 namespace nb = nanobind;
 

@@ -1,4 +1,4 @@
-// What a plot shows. report/plot.hpp draws it.
+// What a plot shows. report/plot.cpp draws it.
 #pragma once
 
 #include <array>

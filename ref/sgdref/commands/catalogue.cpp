@@ -1,10 +1,10 @@
-#include "sgdref/commands/catalogue.hpp"
-
+// `catalogue`.
 #include <fnmatch.h>
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/base/parallel.hpp"
+#include "sgdref/commands/commands.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/process.hpp"
 #include "sgdref/report/page.hpp"

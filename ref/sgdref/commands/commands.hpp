@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sgdref/experiments/study.hpp"
+#include "sgdref/experiments/sweep.hpp"
 #include "sgdref/io/folder_writer.hpp"
 #include "sgdref/verify/verdict_text.hpp"
 #include "sgdref/verify/verify.hpp"
@@ -29,6 +31,12 @@ void require_room_for_golden(const Case& c);
 Result golden_command(const Problem& problem, std::optional<Proof> proof, const Output& output,
                       const Progress& progress = {});
 
+// Does the shard's runs that the folder lacks. Whichever process finds the sweep complete writes the results.
+Result sweep_command(const Sweep& request, const fs::path& folder, const std::optional<Shard>& asked,
+                     std::size_t threads, const Progress& progress);
+Result study_command(const Case& c, const StudyRequest& request, const fs::path& folder, bool replace,
+                     const Progress& progress);
+
 struct VerifyRequest {
   VerifyOptions options;
   StepOptions steps;
@@ -47,6 +55,30 @@ ProblemFiles open_verify_files(const fs::path& path, const std::vector<std::stri
                                const fs::path& inputs, const VerifyRequest& request);
 void add_inputs(ProblemFiles& files, const fs::path& inputs);
 Result verdict_result(const Verdict& verdict, const Case& c);
+
+// The catalogue: proved goldens, each of which exists to catch a named mistake.
+struct Catalogue {
+  fs::path folder;                // holds catalogue.json, and one run folder for each entry
+  std::vector<std::string> only;  // shell patterns for the names; empty for all
+};
+
+Result list_catalogue(const Catalogue& catalogue);
+
+// Computes every entry afresh from catalogue.json.
+Result generate_catalogue(const Catalogue& catalogue, const fs::path& target, bool replace,
+                          const Progress& progress = {});
+
+struct Examination {
+  std::vector<std::string> program;  // gets two more arguments: a folder, and the file to write
+  VerifyOptions options;
+  double timeout = 60;
+  std::optional<fs::path> junit;
+};
+
+// A program that ends with this status declares that it does not implement the case.
+inline constexpr int skip_status = 77;
+
+Result judge_program(const Catalogue& catalogue, const Examination& examination, const Progress& progress = {});
 
 struct LawRequest {
   double until = 0.5;

@@ -3,10 +3,8 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/commands/commands.hpp"
-#include "sgdref/experiments/hitting.hpp"
 #include "sgdref/io/case_file.hpp"
-#include "sgdref/report/overlap_plot.hpp"
-#include "sgdref/report/page.hpp"
+#include "sgdref/report/results.hpp"
 #include "sgdref/scalar/interval.hpp"
 #include "sgdref/theory/spikes.hpp"
 
@@ -14,46 +12,41 @@ namespace sgdref {
 namespace {
 
 // Sends states to the output, and keeps the last one's overlaps and at most 400 others for a plot.
-class Recording {
- public:
-  Recording(const Problem& problem, const Output& output, bool samples) : problem_(problem), sink_(output.sink) {
-    const Inputs& inputs = problem.inputs;
-    if (inputs.start.size() == 0) refuse("{}: a run on these samples needs x.npy for its start", problem.c.name);
-    if (inputs.theta.size() == 0 && problem.c.model.teacher_rank > 0)
-      refuse("{}: a run on these samples needs theta.npy", problem.c.name);
-    if (output.folder)
-      sink_ = &folder_.emplace(problem.c, *output.folder, output.replace, recorded_bytes(problem.c, true, samples));
-    if (sink_ != nullptr) record_ = record_states(problem.c, inputs, *sink_);
-  }
-
-  bool operator()(std::uint64_t t, const State& state) {
-    if (t == 0) steps = {}, overlaps_seen = {}, cosines_seen = {};
-    if (record_) record_(t, state);
-    if (t == 0 || t == problem_.c.steps ||
-        static_cast<double>(t) >= steps.back() + static_cast<double>(problem_.c.steps) / 400) {
-      steps.push_back(static_cast<double>(t));
-      overlaps_seen.push_back(overlaps(problem_.inputs.theta, state));
-      cosines_seen.push_back(cosines(problem_.inputs.theta, state.x));
-    }
-    return true;
-  }
-
-  [[nodiscard]] ArraySink* sink() const { return sink_; }
-  // Free weights have a large θᵀx as soon as they are long, wherever they point.
-  [[nodiscard]] const std::vector<Matrix<double>>& shown() const {
-    return problem_.c.space().constrained() ? overlaps_seen : cosines_seen;
-  }
-  std::optional<FolderWriter>& folder() { return folder_; }
-
+struct Recording {
+  const Problem& problem;
+  ArraySink* sink;
+  std::optional<FolderWriter> folder;
+  Observer record;
   std::vector<double> steps;
   std::vector<Matrix<double>> overlaps_seen;
   std::vector<Matrix<double>> cosines_seen;
 
- private:
-  const Problem& problem_;
-  ArraySink* sink_;
-  std::optional<FolderWriter> folder_;
-  Observer record_;
+  Recording(const Problem& given, const Output& output, bool samples) : problem(given), sink(output.sink) {
+    const Case& c = problem.c;
+    const Inputs& inputs = problem.inputs;
+    if (inputs.start.size() == 0) refuse("{}: a run on these samples needs x.npy for its start", c.name);
+    if (inputs.theta.size() == 0 && c.model.teacher_rank > 0)
+      refuse("{}: a run on these samples needs theta.npy", c.name);
+    if (output.folder) sink = &folder.emplace(c, *output.folder, output.replace, recorded_bytes(c, true, samples));
+    if (sink != nullptr) record = record_states(c, inputs, *sink);
+  }
+
+  bool operator()(std::uint64_t t, const State& state) {
+    if (t == 0) steps = {}, overlaps_seen = {}, cosines_seen = {};
+    if (record) record(t, state);
+    if (t == 0 || t == problem.c.steps ||
+        static_cast<double>(t) >= steps.back() + static_cast<double>(problem.c.steps) / 400) {
+      steps.push_back(static_cast<double>(t));
+      overlaps_seen.push_back(overlaps(problem.inputs.theta, state));
+      cosines_seen.push_back(cosines(problem.inputs.theta, state.x));
+    }
+    return true;
+  }
+
+  // Free weights have a large θᵀx as soon as they are long, wherever they point.
+  [[nodiscard]] const std::vector<Matrix<double>>& shown() const {
+    return problem.c.space().constrained() ? overlaps_seen : cosines_seen;
+  }
 };
 
 Result run_summary(const Case& c, const Recording& recording, const std::string& how) {
@@ -102,7 +95,7 @@ Result run_command(const Problem& problem, const Precision& precision, const Out
   samples = samples || (output.folder && !problem.inputs.drawn);
   if (samples && c.shortcut) refuse("{}: shortcut: it draws no tensors, so there are no samples to write", c.name);
   Recording recording(problem, output, samples);
-  if (recording.sink() == nullptr) c.record_every = c.steps;
+  if (recording.sink == nullptr) c.record_every = c.steps;
   run(c, problem.inputs, precision, std::ref(recording), progress);
 
   Result result = run_summary(c, recording, "in " + precision.name());
@@ -110,8 +103,8 @@ Result run_command(const Problem& problem, const Precision& precision, const Out
   result.json["method"] = c.shortcut ? "shortcut" : "full";
   if (c.shortcut)
     result.text += "by the exact shortcut: this run shares the law of the dense tensor's, not its path\n";
-  if (recording.sink() != nullptr) record_inputs(c, problem.inputs, samples, *recording.sink(), progress);
-  if (auto& folder = recording.folder()) {
+  if (recording.sink != nullptr) record_inputs(c, problem.inputs, samples, *recording.sink, progress);
+  if (auto& folder = recording.folder) {
     Report page(run_page_title, result.text.substr(0, result.text.find('\n')));
     if (c.model.teacher_rank > 0) page.plot(overlap_plot(c, recording.steps, recording.shown()));
     page.verbatim(result.text + "\n" + json_text(*c.json));
@@ -142,8 +135,8 @@ Result golden_command(const Problem& problem, std::optional<Proof> proof, const 
                            "proof: agreement. Runs at {} and {} bits agree in every stored digit, which is "
                            "evidence and not proof\n",
                            settled.bits - 64, settled.bits);
-  if (recording.sink() != nullptr) record_inputs(c, problem.inputs, true, *recording.sink(), progress);
-  if (auto& folder = recording.folder()) {
+  if (recording.sink != nullptr) record_inputs(c, problem.inputs, true, *recording.sink, progress);
+  if (auto& folder = recording.folder) {
     folder->commit(facts);
     result.text += fmt::format("wrote {}\n", output.folder->string());
   }

@@ -1,19 +1,13 @@
-#include "sgdref/commands/study.hpp"
-
-#include <nlohmann/json.hpp>
-
-#include "sgdref/base/error.hpp"
-#include "sgdref/report/study_answer.hpp"
-#include "sgdref/report/study_page.hpp"
-#include "sgdref/report/study_records.hpp"
+// `study`.
+#include "sgdref/commands/commands.hpp"
+#include "sgdref/report/results.hpp"
 
 namespace sgdref {
-
 namespace {
 
-Result write_study(const StudySummary& summary, const StudyStore& store, const fs::path& folder) {
-  const Report page = study_page(summary);
-  const Json json = store.write_results(study_json(summary), each_trial(summary).csv(), page.html());
+Result write_study(const Study& study, const StudyStore& store, const fs::path& folder) {
+  const Report page = study_page(study);
+  const Json json = store.write_results(study_json(study), each_trial(study).csv(), page.html());
   std::string resumed =
       store.resumed() == 0 ? "" : fmt::format("went on from {} finished trials\n", store.resumed());
   if (store.outdated() > 0) {
@@ -23,8 +17,8 @@ Result write_study(const StudySummary& summary, const StudyStore& store, const f
         store.outdated());
   }
   return {json,
-          fmt::format("{}\n\n{}\n{}\n{}wrote results.csv and report.html in {}\n", answer(summary),
-                      outcome_table(summary).text(), path_table(summary).text(), resumed, folder.string()),
+          fmt::format("{}\n\n{}\n{}\n{}wrote results.csv and report.html in {}\n", study_answer(study),
+                      outcome_table(study).text(), path_table(study).text(), resumed, folder.string()),
           0, page.problem()};
 }
 
@@ -36,31 +30,25 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
     refuse("{}: shortcut: it has a law and no path, and a study compares paths; use the dense tensor", c.name);
   require_room(c, sizeof(Quad));
   if (request.precisions.empty()) refuse("--precisions: the list is empty");
-  std::vector<Precision> precisions;
-  std::transform(request.precisions.begin(), request.precisions.end(), std::back_inserter(precisions),
-                 parse_precision);
+  std::vector<Precision> precisions(request.precisions.size());
+  std::ranges::transform(request.precisions, precisions.begin(), parse_precision);
   if (request.search_accumulator == binary128) refuse("--accumulate: quad does not mix with another format");
   const StudyOptions& options = request.options;
-  check_options(options);
+  if (options.runs < 2 || options.runs > 1000) refuse("--runs: must be from 2 to 1000, not {}", options.runs);
+  if (!(options.until > 0 && options.until < 1))
+    refuse("--until: must lie strictly between 0 and 1, not {}", options.until);
+  if (!(options.overlap_tolerance > 0 && options.time_tolerance > 0)) refuse("a tolerance must be positive");
   StudyStore store(folder, {{"format", 1}, {"case", *c.json}, {"runs", options.runs}, {"until", options.until}},
                    replace);
-  const auto phase = [&](double from, double to) -> Progress {
-    return [=, &progress](double done) { report(progress, std::lerp(from, to, done)); };
-  };
 
-  PrecisionStudy study(c, options, store);
-  const std::vector<Comparison> comparisons = study.compare(precisions, phase(0, request.search ? 0.55 : 1));
-  StudySummary summary = summarise(c, options, study, comparisons);
-  summary.search_accumulator = request.search_accumulator;
+  Study study{request, StudyGrid(c, options.runs, options.until)};
+  compare_precisions(study, precisions, store, part_of(progress, 0, request.search ? 0.55 : 1));
   if (request.search) {
-    write_study(summary, store, folder);
-    for (const Rounding rounding : {Rounding::nearest, Rounding::stochastic}) {
-      const Progress own = rounding == Rounding::nearest ? phase(0.55, 0.65) : phase(0.65, 1);
-      summary.searches.push_back(summarise(rounding, study.fewest_bits(rounding, request.search_accumulator, own)));
-    }
+    write_study(study, store, folder);
+    study.searches = {fewest_bits(study, Rounding::nearest, store, part_of(progress, 0.55, 0.65)),
+                      fewest_bits(study, Rounding::stochastic, store, part_of(progress, 0.65, 1))};
   }
-  summary.complete = true;
-  Result result = write_study(summary, store, folder);
+  Result result = write_study(study, store, folder);
   store.finish();
   return result;
 }

@@ -1,66 +1,27 @@
-#include "sgdref/commands/sweep.hpp"
-
-#include "sgdref/base/error.hpp"
-#include "sgdref/base/parallel.hpp"
-#include "sgdref/experiments/sweep_store.hpp"
-#include "sgdref/report/sweep_page.hpp"
+// `sweep`.
+#include "sgdref/commands/commands.hpp"
+#include "sgdref/report/results.hpp"
 
 namespace sgdref {
 namespace {
 
-using Hits = std::vector<std::optional<Hit>>;
+bool is_sweep_page(const fs::path& file) { return is_own_page(file, sweep_page_title); }
 
-void run_missing(const Sweep& sweep, const std::vector<SweepPoint>& points, SweepStore& store, const Shard& shard,
-                 std::size_t threads, const Progress& progress) {
-  const Hits done = store.finished();
-  std::vector<std::vector<std::uint64_t>> batches;
-  for (std::size_t p = 0; p < points.size(); ++p) {
-    std::vector<std::uint64_t> missing;
-    for (std::uint64_t number = p * sweep.runs; number < (p + 1) * sweep.runs; ++number) {
-      if (!done[number] && number % shard.count == shard.index) missing.push_back(number);
-    }
-    const bool in_lanes = points[p].by_chain && !points[p].c.space().mixes_columns();
-    const std::size_t width =
-        in_lanes ? std::min(Lanes::count, (missing.size() - 1) / thread_count(threads) + 1) : 1;
-    for (std::size_t k = 0; k < missing.size(); ++k)
-      (k % width == 0 ? batches.emplace_back() : batches.back()).push_back(missing[k]);
-  }
-  const auto run_batch = [&](std::size_t task, std::size_t /*thread*/, const Progress& own) {
-    const std::vector<std::uint64_t>& numbers = batches[task];
-    const SweepPoint& point = points[numbers[0] / sweep.runs];
-    std::vector<std::uint64_t> seeds = numbers;
-    for (std::uint64_t& seed : seeds) seed = point.c.seed + seed % sweep.runs;
-    hitting_times(
-        point.c, point.by_chain, seeds, sweep.until,
-        [&](std::size_t k, const Hit& hit) { store.add(numbers[k], hit); }, own, sweep.following());
-  };
-  parallel_for(batches.size(), threads, run_batch, progress);
-}
-
-Grid results_header(const Sweep& sweep) {
+Grid each_run(const Sweep& sweep, const std::vector<PointSummary>& points) {
   Grid grid{{{"dimension", "varied", "step_size", "seed", "method", "status", "steps", "overlap"}}};
   if (!sweep.second_vary.empty()) grid.rows[0].emplace_back("second_varied");
   if (sweep.follows_after_arrival()) grid.rows[0].emplace_back("final_overlap");
-  return grid;
-}
-
-bool is_sweep_page(const fs::path& file) { return is_own_page(file, sweep_page_title); }
-
-Grid each_run(const SweepSummary& summary, const Hits& hits) {
-  const Sweep& sweep = summary.sweep;
-  const std::size_t n = sweep.dimensions.size();
-  Grid grid = results_header(sweep);
-  for (std::size_t number = 0; number < hits.size(); ++number) {
-    const PointSummary& one = summary.groups[number / sweep.runs / n].points[number / sweep.runs % n];
-    const Case& c = one.point.c;
-    const Hit& hit = *hits[number];
-    grid.rows.push_back({std::to_string(c.dimension), one.point.value, fmt::format("{}", c.step_size),
-                         std::to_string(c.seed + number % sweep.runs), one.method(),
-                         std::string(Hit::status_names.at(static_cast<std::size_t>(hit.status))),
-                         std::to_string(hit.steps), fmt::format("{}", hit.overlap)});
-    if (!sweep.second_vary.empty()) grid.rows.back().push_back(one.point.second_value);
-    const double last = hit.status == Hit::Status::censored ? hit.overlap : hit.final_overlap;
-    if (sweep.follows_after_arrival()) grid.rows.back().push_back(std::isnan(last) ? "" : fmt::format("{}", last));
+  for (const PointSummary& one : points) {
+    std::uint64_t seed = one.c.seed;
+    for (const Hit& hit : one.hits) {
+      grid.rows.push_back({std::to_string(one.c.dimension), one.value, fmt::format("{}", one.c.step_size),
+                           std::to_string(seed++), one.method(), hit.word(), std::to_string(hit.steps),
+                           fmt::format("{}", hit.overlap)});
+      if (!sweep.second_vary.empty()) grid.rows.back().push_back(one.second_value);
+      const double last = hit.status == Hit::Status::censored ? hit.overlap : hit.final_overlap;
+      if (sweep.follows_after_arrival())
+        grid.rows.back().push_back(std::isnan(last) ? "" : fmt::format("{}", last));
+    }
   }
   return grid;
 }
@@ -69,18 +30,18 @@ Grid each_run(const SweepSummary& summary, const Hits& hits) {
 
 Result sweep_command(const Sweep& request, const fs::path& folder, const std::optional<Shard>& asked,
                      std::size_t threads, const Progress& progress) {
-  const Sweep sweep = SweepStore::with_stored_meaning(request, folder);
-  const std::vector<SweepPoint> points = sweep_points(sweep, SweepStore::has_papers_chains_only(folder));
-  SweepStore store(folder, sweep.identity(), points.size() * sweep.runs);
+  const Sweep sweep = with_stored_meaning(request, folder);
+  const std::vector<SweepPoint> points = sweep_points(sweep);
+  const GrowingFolder held(folder, FolderLock::Use::shared);  // with this sweep's other shards
+  begin_sweep(sweep, folder);
   require_replaceable(folder / "report.html", is_sweep_page);
   require_replaceable(folder / "results.csv",
-                      [&](const fs::path& file) { return starts_with_text(file, results_header(sweep).csv()); });
-  const Shard shard = asked ? *asked : Shard::from_environment(std::bind_front(&SweepStore::claim, &store));
-  run_missing(sweep, points, store, shard, threads, progress);
+                      [&](const fs::path& file) { return starts_with_text(file, each_run(sweep, {}).csv()); });
+  const Shard shard = asked ? *asked : Shard::from_environment(folder);
+  run_missing(sweep, points, folder, shard, threads, progress);
 
-  const Hits hits = store.finished();
-  const auto finished = static_cast<std::size_t>(
-      std::count_if(hits.begin(), hits.end(), [](const auto& hit) { return hit.has_value(); }));
+  const Hits hits = finished_runs(sweep, folder);
+  const std::size_t finished = std::ranges::count_if(hits, [](const auto& hit) { return hit.has_value(); });
   Result result{{{"complete", finished == hits.size()},
                  {"finished_runs", finished},
                  {"total_runs", hits.size()},
@@ -99,7 +60,7 @@ Result sweep_command(const Sweep& request, const fs::path& folder, const std::op
   const SweepSummary summary = summarise_sweep(sweep, points, hits, threads);
   const Report page = sweep_page(summary);
   // The journals determine the table, so one that differs from it is not ours.
-  replace_own(folder / "results.csv", each_run(summary, hits).csv(),
+  replace_own(folder / "results.csv", each_run(sweep, summary.points).csv(),
               [](const fs::path& /*file*/) { return false; });
   replace_own(folder / "report.html", page.html(), is_sweep_page);
   result.json.update(sweep_json(summary));

@@ -11,85 +11,88 @@
 namespace sgdref {
 namespace {
 
-using Found = std::function<void(std::size_t, const Hit&)>;
-
 // Sees a run's gauge at each step in turn, and says when the run is over.
-class Watch {
+struct Watch {
   using Extent = Following::Extent;
 
- public:
-  Watch(const Case& c, double level, Extent extent) : last_(c.steps), level_(level), extent_(extent) {}
+  std::uint64_t last;
+  double level;
+  Extent extent;
+  std::optional<Hit> arrival;
+  double latest = 0;
 
-  // Whether the gauge m at step t changes anything.
-  [[nodiscard]] bool minds(std::uint64_t t, double m) const {
-    return t == last_ || (!(m < level_) && (!arrival_ || std::isnan(m)));
-  }
-
-  std::optional<Hit> see(std::uint64_t t, double m) {
-    if (std::isnan(m)) return broken(t, 0);
-    if (m >= level_ && !arrival_) {
-      arrival_ = {Hit::Status::reached, t, m};
-      if (extent_ == Extent::to_arrival) return arrival_;
-      if (extent_ == Extent::after_arrival) last_ = last_step_after(t, last_);
+  std::optional<Hit> see(std::uint64_t t, std::span<const double> gauges) {
+    if (gauges.empty()) return broken(t, latest);
+    for (const double m : gauges) {
+      if (std::isnan(m)) return broken(t, 0);
+      if (m >= level && !arrival) {
+        arrival = {Hit::Status::reached, t, m};
+        if (extent == Extent::to_arrival) return arrival;
+        if (extent == Extent::after_arrival) last = last_step_after(t, last);
+      }
+      if (t++ < last) continue;
+      if (arrival && extent == Extent::after_arrival)
+        return Hit{Hit::Status::reached, arrival->steps, arrival->overlap, m};
+      return arrival && m >= level ? Hit{Hit::Status::reached, arrival->steps, m}
+                                   : Hit{Hit::Status::censored, last, m};
     }
-    if (t < last_) return {};
-    if (arrival_ && extent_ == Extent::after_arrival)
-      return Hit{Hit::Status::reached, arrival_->steps, arrival_->overlap, m};
-    return arrival_ && m >= level_ ? Hit{Hit::Status::reached, arrival_->steps, m}
-                                   : Hit{Hit::Status::censored, t, m};
+    latest = gauges.back();
+    return {};
   }
 
   [[nodiscard]] Hit broken(std::uint64_t t, double m) const {
-    return arrival_ && extent_ == Extent::after_arrival ? *arrival_ : Hit{Hit::Status::broke_down, t, m};
+    return arrival && extent == Extent::after_arrival ? *arrival : Hit{Hit::Status::broke_down, t, m};
   }
-
- private:
-  std::uint64_t last_;
-  double level_;
-  Extent extent_;
-  std::optional<Hit> arrival_;
 };
 
-Hit follow(const Case& c, Watch watch, const std::function<double(std::uint64_t)>& next, const Progress& progress) {
-  double m = 0;
-  for (std::uint64_t t = 0;; ++t) {
-    try {
-      m = next(t);
-    } catch (const Breakdown&) {
-      return watch.broken(t, m);
-    }
-    if (const std::optional<Hit> hit = watch.see(t, m)) return *hit;
-    report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
+// One run, by the chain on the Stiefel manifold or else in full. Called with t = 0, 1, 2, …, it takes step t and
+// gives the overlaps.
+std::function<Matrix<double>(std::uint64_t t)> single_run(Case c, bool by_chain, std::uint64_t seed,
+                                                          bool by_cosines) {
+  if (by_chain) {
+    return [chain = SpikeChain(c, seed)](std::uint64_t t) mutable {
+      if (t > 0) chain.step();
+      return chain.M();
+    };
   }
+  c.seed = seed;
+  Training program(c, drawn_inputs(c));
+  program.keeps_moves = false;
+  const std::shared_ptr<Path> path = Path::in(binary64, program, 0);
+  return [path, program, by_cosines, constrained = c.space().constrained()](std::uint64_t t) {
+    if (t > 0) path->step(t);
+    const Matrix<double>& theta = program.inputs.theta;
+    const bool has_length_one = by_cosines && constrained && program.lands(t);
+    return by_cosines && !has_length_one ? cosines(theta, path->rounded()) : inner(theta, path->rounded());
+  };
 }
 
-void follow_lanes(const Case& c, std::span<const std::uint64_t> seeds, const Gauge& gauge, const Watch& fresh,
-                  bool by_cosines, const Found& found, const Progress& progress) {
+// The chains advance in whole blocks, so that a seed has the same path whoever watches it.
+void follow_lanes(const Case& c, std::span<const std::uint64_t> seeds, bool by_cosines, const Watcher& is_over,
+                  const Progress& progress) {
+  const Gauge gauge(c.model);
   SphereChains chains(c, {seeds.begin(), seeds.end()});
-  std::vector<Watch> watches(seeds.size(), fresh);
   std::vector<std::size_t> running(seeds.size());
   std::iota(running.begin(), running.end(), 0);
-  std::span<const Lanes> path(&chains.m, 1);
-  std::vector<Lanes> buffer;
-  const bool divides = by_cosines && !c.space().constrained();
-  for (std::uint64_t first = 0; !running.empty();
-       path = divides ? advance_cosines(chains, buffer) : chains.advance()) {
-    const std::uint64_t count = std::min<std::uint64_t>(path.size(), c.steps + 1 - first);
+  std::vector<Lanes> divided(by_cosines && !c.space().constrained() ? SphereChains::block : 0);
+  std::array<double, SphereChains::block> gauges{};
+  std::span<const Lanes> block(&chains.m, 1);
+  for (std::uint64_t t = 0; !running.empty();) {
     std::erase_if(running, [&](std::size_t lane) {
-      for (std::uint64_t k = 0; k < count; ++k) {
-        const double m = gauge(path[k][lane]);
-        if (!watches[lane].minds(first + k, m)) continue;
-        if (const std::optional<Hit> hit = watches[lane].see(first + k, m)) {
-          found(lane, *hit);
-          chains.retire(lane);
-          return true;
-        }
-      }
-      return false;
+      for (std::size_t k = 0; k < block.size(); ++k) gauges[k] = gauge(block[k][lane]);
+      if (!is_over(lane, t, {gauges.data(), block.size()})) return false;
+      chains.retire(lane);
+      return true;
     });
-    first += count;
-    report(progress, std::max(static_cast<double>(first) / static_cast<double>(c.steps + 1),
-                              1 - static_cast<double>(running.size()) / static_cast<double>(seeds.size())));
+    t += block.size();
+    const double ended = 1 - static_cast<double>(running.size()) / static_cast<double>(seeds.size());
+    report(progress, std::clamp(static_cast<double>(t) / static_cast<double>(c.steps + 1), ended, 1.0));
+    // With free weights the path does not depend on how many steps are asked for at a time.
+    for (Lanes& cosine : divided) {
+      chains.advance(1);
+      cosine = chains.m / chains.length;
+    }
+    block = divided.empty() ? chains.advance() : divided;
   }
 }
 
@@ -106,16 +109,6 @@ Matrix<double> cosines(const Matrix<double>& theta, const Matrix<double>& x) {
     for (std::size_t i = 0; i < M.rows(); ++i) M(i, j) = length == 0 ? 0 : M(i, j) / length;
   }
   return M;
-}
-
-// With free weights the path does not depend on how many steps are asked for at a time.
-std::span<const Lanes> advance_cosines(SphereChains& chains, std::vector<Lanes>& buffer) {
-  buffer.resize(SphereChains::block);
-  for (Lanes& cosine : buffer) {
-    chains.advance(1);
-    cosine = chains.m / chains.length;
-  }
-  return buffer;
 }
 
 Gauge::Gauge(const Model& model) : even_(is_even(model)) {
@@ -145,41 +138,41 @@ std::string Gauge::name() const {
                    : "m";
 }
 
-std::function<double(std::uint64_t t)> gauged_run(const Case& c, bool by_chain, std::uint64_t seed,
-                                                  const Gauge& gauge, bool by_cosines) {
-  if (by_chain) {
-    return [chain = SpikeChain(c, seed), gauge](std::uint64_t t) mutable {
-      if (t > 0) chain.step();
-      return gauge(chain.M());
-    };
+std::size_t runs_side_by_side(const Case& c, bool by_chain) {
+  return by_chain && !c.space().mixes_columns() ? Lanes::count : 1;
+}
+
+void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, bool by_cosines,
+                 const Watcher& is_over, const Progress& progress) {
+  const Gauge gauge(c.model);
+  const std::size_t width = runs_side_by_side(c, by_chain);
+  for (std::size_t run = 0; run < seeds.size(); run += width) {
+    if (width > 1) {
+      const auto in_lane = [&](std::size_t lane, auto t, auto gauges) { return is_over(run + lane, t, gauges); };
+      follow_lanes(c, seeds.subspan(run, std::min(width, seeds.size() - run)), by_cosines, in_lane, progress);
+      continue;
+    }
+    const auto step = single_run(c, by_chain, seeds[run], by_cosines);
+    std::uint64_t t = 0;
+    try {
+      for (; !is_over(run, t, std::array{gauge(step(t))}); ++t)
+        report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
+    } catch (const Breakdown&) {
+      is_over(run, t, {});
+    }
   }
-  Case seeded = c;
-  seeded.seed = seed;
-  Training program(seeded, drawn_inputs(seeded));
-  program.keeps_moves = false;
-  const std::shared_ptr<Path> path = Path::in(binary64, program, 0);
-  return [path, gauge, program, by_cosines, constrained = c.space().constrained()](std::uint64_t t) {
-    if (t > 0) path->step(t);
-    const Matrix<double>& theta = program.inputs.theta;
-    const bool has_length_one = by_cosines && constrained && program.lands(t);
-    return gauge(by_cosines && !has_length_one ? cosines(theta, path->rounded()) : inner(theta, path->rounded()));
-  };
 }
 
 void hitting_times(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, double level,
-                   const Found& found, const Progress& progress, const Following& following) {
-  const Gauge gauge(c.model);
-  const Watch watch(c, level, following.extent);
-  if (by_chain && !c.space().mixes_columns()) {
-    for (std::size_t first = 0; first < seeds.size(); first += Lanes::count) {
-      const auto found_here = [&](std::size_t lane, const Hit& hit) { found(first + lane, hit); };
-      follow_lanes(c, seeds.subspan(first, std::min(Lanes::count, seeds.size() - first)), gauge, watch,
-                   following.by_cosines, found_here, progress);
-    }
-    return;
-  }
-  for (std::size_t k = 0; k < seeds.size(); ++k)
-    found(k, follow(c, watch, gauged_run(c, by_chain, seeds[k], gauge, following.by_cosines), progress));
+                   const std::function<void(std::size_t, const Hit&)>& found, const Progress& progress,
+                   const Following& following) {
+  std::vector watches(seeds.size(), Watch{c.steps, level, following.extent});
+  const auto is_over = [&](std::size_t run, std::uint64_t t, std::span<const double> gauges) {
+    const std::optional<Hit> hit = watches[run].see(t, gauges);
+    if (hit) found(run, *hit);
+    return hit.has_value();
+  };
+  follow_runs(c, by_chain, seeds, following.by_cosines, is_over, progress);
 }
 
 }  // namespace sgdref

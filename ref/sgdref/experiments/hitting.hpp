@@ -8,8 +8,6 @@
 
 namespace sgdref {
 
-class SphereChains;
-
 struct Hit {
   enum class Status { reached, censored, broke_down };
   static constexpr std::array<std::string_view, 3> status_names{"reached", "censored", "broke-down"};
@@ -19,6 +17,7 @@ struct Hit {
   double overlap = 0;          // at that step; but at the last one where a run is followed `to_the_end`
   double final_overlap = NAN;  // of a run that is followed `after_arrival`, unless it then breaks down
 
+  [[nodiscard]] std::string word() const { return std::string(status_names.at(static_cast<std::size_t>(status))); }
   [[nodiscard]] double time() const { return status == Status::reached ? static_cast<double>(steps) : INFINITY; }
 };
 
@@ -44,9 +43,6 @@ inline std::uint64_t last_step_after(std::uint64_t arrival, std::uint64_t steps)
 // θᵀx with each column of x at length 1, so that a state gains nothing by growing. Free rows do not count.
 Matrix<double> cosines(const Matrix<double>& theta, const Matrix<double>& x);
 
-// The chains' next block of steps, as m/‖x‖. It is kept in `buffer`.
-std::span<const Lanes> advance_cosines(SphereChains& chains, std::vector<Lanes>& buffer);
-
 // The one number that is held against the level: m; |m| where φ is even; on the Stiefel manifold, least_overlap;
 // and for a network the least, over the teacher's neurons, of the largest |m| with one of its own.
 class Gauge {
@@ -62,10 +58,14 @@ class Gauge {
   bool neurons_ = false;
 };
 
-// One run of the case with that seed, by the chain on the Stiefel manifold or else in full. Called with
-// t = 0, 1, 2, …, it takes step t and gives the gauge.
-std::function<double(std::uint64_t t)> gauged_run(const Case& c, bool by_chain, std::uint64_t seed,
-                                                  const Gauge& gauge, bool by_cosines = true);
+// Sees the gauges of a run, given by its seed's index, at step t and the next few, and says whether it is over.
+// They may go beyond the case's last step. A run that breaks down at step t is seen once more, without any.
+using Watcher = std::function<bool(std::size_t run, std::uint64_t t, std::span<const double> gauges)>;
+
+// Follows one run for each seed until it is over. Chains of one vector go several at a time.
+void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, bool by_cosines,
+                 const Watcher& is_over, const Progress& progress);
+std::size_t runs_side_by_side(const Case& c, bool by_chain);
 
 // One run for each seed, of at most c.steps steps. `found` gets the seed's index as soon as its run ends.
 void hitting_times(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, double level,

@@ -8,42 +8,6 @@
 #include "sgdref/theory/chain.hpp"
 
 namespace sgdref {
-namespace {
-
-// The chain advances in whole blocks, as in a sweep, so that a seed has the same path in both.
-void trace_lanes(const Case& c, std::size_t first, const Gauge& gauge, OverlapPaths& paths,
-                 const Progress& progress) {
-  std::vector<std::uint64_t> seeds(std::min(Lanes::count, paths.gauges.rows() - first));
-  std::iota(seeds.begin(), seeds.end(), c.seed + first);
-  SphereChains chains(c, seeds);
-  std::span<const Lanes> block(&chains.m, 1);
-  std::vector<Lanes> buffer;
-  std::uint64_t block_start = 0;
-  for (std::size_t k = 0; k < paths.steps.size(); ++k) {
-    while (paths.steps[k] >= block_start + block.size()) {
-      block_start += block.size();
-      block = c.space().constrained() ? chains.advance() : advance_cosines(chains, buffer);
-      report(progress, static_cast<double>(block_start) / static_cast<double>(c.steps));
-    }
-    for (std::size_t lane = 0; lane < seeds.size(); ++lane)
-      paths.gauges(first + lane, k) = gauge(block[paths.steps[k] - block_start][lane]);
-  }
-}
-
-void trace_one(const Case& c, std::size_t run, const Gauge& gauge, OverlapPaths& paths, const Progress& progress) {
-  const auto next = gauged_run(c, paths.by_chain, c.seed + run, gauge);
-  std::size_t k = 0;
-  try {
-    for (std::uint64_t t = 0; t <= c.steps; ++t) {
-      if (const double m = next(t); t == paths.steps[k]) paths.gauges(run, k++) = m;
-      report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
-    }
-  } catch (const Breakdown&) {
-    for (; k < paths.steps.size(); ++k) paths.gauges(run, k) = NAN;
-  }
-}
-
-}  // namespace
 
 OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Progress& progress) {
   if (c.model.teacher_rank == 0) refuse("{}: a network without a teacher has no overlap", c.name);
@@ -58,11 +22,19 @@ OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Pro
   paths.steps.push_back(c.steps);
 
   paths.gauges = Matrix<double>(request.runs, paths.steps.size());
-  const Gauge gauge(c.model);
-  const bool in_lanes = paths.by_chain && !c.space().mixes_columns();
-  const std::size_t width = in_lanes ? Lanes::count : 1;
+  std::fill_n(paths.gauges.data(), paths.gauges.size(), NAN);
+  const std::size_t width = runs_side_by_side(c, paths.by_chain);
   const auto trace = [&](std::size_t task, std::size_t /*thread*/, const Progress& own) {
-    (in_lanes ? trace_lanes : trace_one)(c, task * width, gauge, paths, own);
+    const std::size_t first = task * width;
+    std::vector<std::uint64_t> seeds(std::min<std::size_t>(width, request.runs - first));
+    std::iota(seeds.begin(), seeds.end(), c.seed + first);
+    std::vector<std::size_t> points_done(seeds.size());
+    const auto is_over = [&](std::size_t run, std::uint64_t t, std::span<const double> gauges) {
+      for (std::size_t& k = points_done[run]; k < paths.steps.size() && paths.steps[k] < t + gauges.size(); ++k)
+        paths.gauges(first + run, k) = gauges[paths.steps[k] - t];
+      return points_done[run] == paths.steps.size();
+    };
+    follow_runs(c, paths.by_chain, seeds, /*by_cosines=*/true, is_over, own);
   };
   parallel_for((request.runs + width - 1) / width, request.threads, trace, progress);
 

@@ -22,10 +22,7 @@ double mean_of(const std::vector<double>& values) {
 }  // namespace
 
 double median(std::vector<double> values) {
-  if (values.empty()) return unknown;
-  const auto upper = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), upper, values.end());
-  return values.size() % 2 == 1 ? *upper : (*std::max_element(values.begin(), upper) + *upper) / 2;
+  return values.empty() ? unknown : boost::math::statistics::median(values);
 }
 
 std::vector<double> sample_quantiles(std::vector<double> values, const std::vector<double>& quantiles) {
@@ -81,9 +78,8 @@ double fitted_slope(const std::vector<double>& x, const std::vector<double>& y) 
 Range log_log_slope(const std::vector<double>& N, const std::vector<std::vector<double>>& times) {
   std::vector<double> x(N.size());
   std::vector<double> y(N.size());
-  std::transform(N.begin(), N.end(), x.begin(), [](double n) { return std::log(n); });
-  std::transform(times.begin(), times.end(), y.begin(),
-                 [](const auto& sample) { return std::log(median(sample)); });
+  std::ranges::transform(N, x.begin(), [](double n) { return std::log(n); });
+  std::ranges::transform(times, y.begin(), [](const auto& sample) { return std::log(median(sample)); });
   const double slope = fitted_slope(x, y);
   if (!std::isfinite(slope)) return {unknown, unknown, unknown};
   const std::size_t runs = times[0].size();

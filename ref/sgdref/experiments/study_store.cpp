@@ -1,8 +1,5 @@
 #include "sgdref/experiments/study_store.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 
 namespace sgdref {
@@ -75,10 +72,12 @@ bool belongs_to_study(const fs::path& entry) {
 }  // namespace
 
 StudyStore::StudyStore(fs::path folder, Json identity, bool replace)
-    : folder_(std::move(folder)), held_(folder_, FolderLock::Use::alone) {
+    : folder_(std::move(folder)),
+      held_(folder_, FolderLock::Use::alone),
+      journal_(journal_path_, [this] { replace_own(journal_path_, opening_, belongs_to_study); }) {
   identity[meaning_key] = "float";
-  identity_ = identity.dump();
-  const bool unfinished = fs::exists(journal_path());
+  opening_ = identity.dump() + '\n';
+  const bool unfinished = fs::exists(journal_path_);
   const bool is_study = unfinished || fs::exists(folder_ / "study.json");
   for (const fs::path& entry : fs::directory_iterator(folder_)) {
     // A hidden name may be that of a file which was being written. It is left alone.
@@ -88,68 +87,55 @@ StudyStore::StudyStore(fs::path folder, Json identity, bool replace)
   if (replace || !is_study) return;
   if (!unfinished)
     refuse("{}: holds results already; choose another folder, or replace them with --force", folder_.string());
-  if (!read_journal()) {
+  resume(identity);
+}
+
+void StudyStore::resume(const Json& identity) {
+  bool is_earlier = false;
+  bool is_this_study = true;
+  const auto take = [&](const Field& line, bool is_first) {
+    if (is_first) {
+      Json stored = line.json();
+      is_earlier = stored.emplace(meaning_key, "float").second;
+      is_this_study = is_same_work(stored, identity);
+    } else if (const Trial trial = trial_of(line); is_earlier && !is_unchanged(line["name"].text(), trial)) {
+      ++outdated_;
+    } else {
+      trials_[{line["name"].text(), line["run"].integer(0, 1000)}] = trial;
+      opening_ += line.json().dump() + '\n';
+    }
+    return is_this_study;
+  };
+  read_journal(journal_path_, take, "start again with --force", "delete that line");
+  if (!is_this_study) {
     refuse(
         "{}: holds an unfinished study of another case, --runs or --until; choose another folder, or replace it "
         "with --force",
         folder_.string());
   }
-}
-
-bool StudyStore::read_journal() {
-  std::ifstream journal(journal_path());
-  std::string line;
-  bool is_earlier = false;
-  // A last line without its end was cut by a kill.
-  for (std::size_t number = 1; std::getline(journal, line) && !journal.eof(); ++number) {
-    const std::string place = fmt::format("{}: line {}", journal_path().string(), number);
-    try {
-      const Json json = parse_json(line, place);
-      const Field entry(json, place);
-      if (number == 1) {
-        // The order of a case's keys does not matter.
-        auto stored = nlohmann::json::parse(line);
-        is_earlier = stored.emplace(meaning_key, "float").second;
-        if (stored != nlohmann::json::parse(identity_)) return false;
-        continue;
-      }
-      const Trial trial = trial_of(entry);
-      if (is_earlier && !is_unchanged(entry["name"].text(), trial)) {
-        ++outdated_;
-        continue;
-      }
-      trials_[{entry["name"].text(), entry["run"].integer(0, 1000)}] = trial;
-    } catch (const InputError& damage) {
-      refuse("{}. To go on, {}", damage.what(), number == 1 ? "start again with --force" : "delete that line");
-    }
-    whole_lines_ += line + '\n';
-  }
   resumed_ = trials_.size();
-  return true;
 }
 
-std::optional<Trial> StudyStore::find(const std::string& name, std::uint64_t run) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = trials_.find({name, run});
-  return found == trials_.end() ? std::nullopt : std::optional(found->second);
+bool StudyStore::has(const std::string& name, std::uint64_t run) const {
+  const auto whole = uninterrupted();
+  return trials_.contains({name, run});
 }
 
-void StudyStore::add(const std::string& name, std::uint64_t run, const Trial& trial) {
+Trial StudyStore::at(const std::string& name, std::uint64_t run) const {
+  const auto whole = uninterrupted();
+  return trials_.at({name, run});
+}
+
+void StudyStore::add(std::uint64_t run, const std::string& name, const Trial& trial) {
   Json line{{"name", name},
             {"run", run},
             {"breakdown", trial.breakdown},
             {"overlaps", trial.overlaps},
             {"errors", trial.errors}};
   for (const auto& [key, field] : trial_numbers) line[key] = trial.*field;
-  const std::lock_guard lock(mutex_);
-  trials_[{name, run}] = trial;
   const auto whole = uninterrupted();
-  if (!journal_.is_open()) {
-    replace_own(journal_path(), identity_ + '\n' + whole_lines_, belongs_to_study);
-    journal_.open(journal_path(), std::ios::app);
-  }
-  if (!(journal_ << line.dump() + '\n' << std::flush))
-    refuse("{}: cannot be written: is the disk full?", journal_path().string());
+  trials_[{name, run}] = trial;
+  journal_.add(line);
 }
 
 Json StudyStore::write_results(Json summary, const std::string& table, const std::string& page) const {
@@ -165,9 +151,8 @@ Json StudyStore::write_results(Json summary, const std::string& table, const std
   return summary;
 }
 
-void StudyStore::finish() {
-  journal_.close();
-  if (belongs_to_study(journal_path())) fs::remove(journal_path());
+void StudyStore::finish() const {
+  if (belongs_to_study(journal_path_)) fs::remove(journal_path_);
 }
 
 }  // namespace sgdref

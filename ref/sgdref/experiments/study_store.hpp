@@ -2,12 +2,10 @@
 // The journal is removed when the study is complete.
 #pragma once
 
-#include <fstream>
 #include <map>
-#include <mutex>
 
+#include "sgdref/experiments/journal.hpp"
 #include "sgdref/experiments/trial.hpp"
-#include "sgdref/io/result_folder.hpp"
 
 namespace sgdref {
 
@@ -19,29 +17,30 @@ class StudyStore {
   // in it before the first trial is.
   StudyStore(fs::path folder, Json identity, bool replace);
 
-  [[nodiscard]] std::optional<Trial> find(const std::string& name, std::uint64_t run) const;
-  void add(const std::string& name, std::uint64_t run, const Trial& trial);
+  // These three may be called from any thread.
+  [[nodiscard]] bool has(const std::string& name, std::uint64_t run) const;
+  [[nodiscard]] Trial at(const std::string& name, std::uint64_t run) const;
+  void add(std::uint64_t run, const std::string& name, const Trial& trial);
+
   [[nodiscard]] std::size_t resumed() const { return resumed_; }
   // Stored trials that had another meaning, and are done again.
   [[nodiscard]] std::size_t outdated() const { return outdated_; }
 
   // Returns `summary` as it is written, with the table's checksum.
   [[nodiscard]] Json write_results(Json summary, const std::string& table, const std::string& page) const;
-  void finish();
+  void finish() const;
 
  private:
-  [[nodiscard]] fs::path journal_path() const { return folder_ / "trials.jsonl"; }
-  bool read_journal();
+  void resume(const Json& identity);
 
   fs::path folder_;
   GrowingFolder held_;
-  std::string identity_;  // the journal's first line
+  fs::path journal_path_ = folder_ / "trials.jsonl";
+  Journal journal_;
+  std::string opening_;  // the journal's first lines: the identity, and the trials that are resumed
   std::map<std::pair<std::string, std::uint64_t>, Trial> trials_;
   std::size_t resumed_ = 0;
   std::size_t outdated_ = 0;
-  std::string whole_lines_;  // of the trials that are resumed
-  mutable std::mutex mutex_;
-  std::ofstream journal_;
 };
 
 }  // namespace sgdref

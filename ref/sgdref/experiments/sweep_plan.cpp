@@ -1,10 +1,10 @@
-#include "sgdref/experiments/sweep_plan.hpp"
-
+// A sweep's points, and the share of its runs that one process takes.
 #include <charconv>
 #include <set>
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
+#include "sgdref/experiments/sweep.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/theory/chain.hpp"
 
@@ -30,11 +30,14 @@ void scale_field(Json& json, const std::string& key, double factor, const std::s
   }
 }
 
-// Returns the value as text.
-std::string set_varied(Json& json, const std::string& key, const std::vector<Json>& values, std::size_t k) {
+// Sets a varied field, if there is one, and adds it to the label. Returns the value as text.
+std::string set_varied(Json& json, const std::string& key, const std::vector<Json>& values, std::size_t k,
+                       std::string& label) {
   if (key.empty()) return "";
   set_field(json, key, values[k]);
-  return values[k].is_string() ? values[k].get<std::string>() : values[k].dump();
+  std::string text = values[k].is_string() ? values[k].get<std::string>() : values[k].dump();
+  label += fmt::format("{}{} = {}", label.empty() ? "" : ", ", key, text);
+  return text;
 }
 
 std::optional<std::uint64_t> whole_number(std::string_view text) {
@@ -48,6 +51,20 @@ std::optional<std::uint64_t> from_variable(const char* name) {
   return text == nullptr ? std::nullopt : whole_number(text);
 }
 
+// The share that this task of that job has drawn, or else the first from `wish` on that no other has.
+// Making a link is atomic, on a network's file system too.
+std::uint64_t claim_share(const fs::path& folder, std::uint64_t job, std::uint64_t shares, std::uint64_t task,
+                          std::uint64_t wish) {
+  for (std::uint64_t tried = 0; tried < shares; ++tried) {
+    const std::uint64_t share = (wish + tried) % shares;
+    const fs::path link = folder / "runs" / fmt::format(".share-{}-{}-of-{}", job, share, shares);
+    std::error_code taken;
+    fs::create_symlink(std::to_string(task), link, taken);
+    if (fs::read_symlink(link) == std::to_string(task)) return share;
+  }
+  refuse("{}: all {} shares are taken by other tasks of Slurm's array; give --shard K/N", folder.string(), shares);
+}
+
 }  // namespace
 
 void Sweep::add_varied(const std::string& key, std::vector<Json> its_values) {
@@ -55,14 +72,6 @@ void Sweep::add_varied(const std::string& key, std::vector<Json> its_values) {
   if (key == vary) refuse("--vary {:.60}: is given twice", key);
   (vary.empty() ? values : second_values) = std::move(its_values);
   (vary.empty() ? vary : second_vary) = key;
-}
-
-Following Sweep::following() const {
-  using Extent = Following::Extent;
-  return {by_final_overlap                           ? Extent::to_the_end
-          : recovery_is_staying && group_count() > 1 ? Extent::after_arrival
-                                                     : Extent::to_arrival,
-          recovery_is_staying};
 }
 
 // A key that format 1 did not have is left out unless it is used, so that a stored sweep keeps its identity.
@@ -75,7 +84,7 @@ Json Sweep::identity() const {
   return json;
 }
 
-std::vector<SweepPoint> sweep_points(const Sweep& sweep, bool papers_chains_only) {
+std::vector<SweepPoint> sweep_points(const Sweep& sweep) {
   const Case base = parse_case(sweep.base, sweep.name);
   if (sweep.dimensions.empty()) refuse("--dimensions: the list is empty");
   if (std::set(sweep.dimensions.begin(), sweep.dimensions.end()).size() != sweep.dimensions.size())
@@ -98,17 +107,18 @@ std::vector<SweepPoint> sweep_points(const Sweep& sweep, bool papers_chains_only
   for (std::size_t group = 0; group < groups; ++group) {
     for (const std::uint64_t N : sweep.dimensions) {
       Json json = sweep.base;
-      const std::string value = set_varied(json, sweep.vary, sweep.values, group / sweep.second_count());
-      const std::string second =
-          set_varied(json, sweep.second_vary, sweep.second_values, group % sweep.second_count());
+      SweepPoint& point = points.emplace_back();
+      point.value = set_varied(json, sweep.vary, sweep.values, group / sweep.second_count(), point.label);
+      point.second_value =
+          set_varied(json, sweep.second_vary, sweep.second_values, group % sweep.second_count(), point.label);
       json["dimension"] = N;
       if (N < 2) refuse("--dimensions: {} is below 2", N);
       for (const auto& [key, exponent] : sweep.scales)
         scale_field(json, key, std::pow(static_cast<double>(N) / base.N(), exponent), sweep.name);
-      const Case c = parse_case(json, fmt::format("{} (at N = {})", sweep.name, N));
-      points.push_back(
-          {c, value, !sweep.full && has_chain(c) && (!papers_chains_only || has_papers_chain(c)), second});
-      if (!points.back().by_chain) require_room(c, sizeof(double));
+      point.c = parse_case(json, fmt::format("{} (at N = {})", sweep.name, N));
+      point.by_chain =
+          !sweep.full && has_chain(point.c) && (!sweep.papers_chains_only || has_papers_chain(point.c));
+      if (!point.by_chain) require_room(point.c, sizeof(double));
     }
   }
   return points;
@@ -123,7 +133,7 @@ Shard Shard::parse(const std::string& text) {
   return {*index % *count, *count, "--shard " + text};
 }
 
-Shard Shard::from_environment(const Claiming& claim) {
+Shard Shard::from_environment(const fs::path& folder) {
   Shard shard;
   if (const auto task = from_variable("SLURM_ARRAY_TASK_ID"), count = from_variable("SLURM_ARRAY_TASK_COUNT");
       task && count) {
@@ -134,8 +144,8 @@ Shard Shard::from_environment(const Claiming& claim) {
       refuse("SLURM_ARRAY_TASK_ID={} is no task of the array that the environment describes; give --shard K/N",
              *task);
     const bool gapless = last && *last - first + 1 == *count;
-    const std::string job = std::to_string(from_variable("SLURM_ARRAY_JOB_ID").value_or(0));
-    shard = {gapless ? *task - first : claim(job, *count, *task, (*task - first) / stride), *count,
+    const std::uint64_t job = from_variable("SLURM_ARRAY_JOB_ID").value_or(0);
+    shard = {gapless ? *task - first : claim_share(folder, job, *count, *task, (*task - first) / stride), *count,
              fmt::format("SLURM_ARRAY_TASK_ID={} and SLURM_ARRAY_TASK_COUNT={}", *task, *count)};
   }
   // The ranks of one array task share its runs.

@@ -1,6 +1,6 @@
-#include "sgdref/experiments/sweep_summary.hpp"
-
+// The statistics of a finished sweep.
 #include "sgdref/base/parallel.hpp"
+#include "sgdref/experiments/sweep.hpp"
 
 namespace sgdref {
 namespace {
@@ -23,10 +23,10 @@ std::optional<HittingLaw> settled_law(const Case& c, double level) {
 PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::span<const std::optional<Hit>> hits,
                              bool with_law) {
   PointSummary summary{point};
-  for (const std::optional<Hit>& hit : hits) summary.times.push_back(hit.value().time());
-  summary.reached = std::ranges::count_if(summary.times, [](double t) { return std::isfinite(t); });
-  const auto stays = [&](const std::optional<Hit>& hit) { return hit.value().final_overlap >= sweep.until; };
-  summary.recovered = sweep.follows_after_arrival() ? std::ranges::count_if(hits, stays) : summary.reached;
+  for (const std::optional<Hit>& hit : hits) summary.times.push_back(summary.hits.emplace_back(hit.value()).time());
+  summary.reached = std::ranges::count(summary.hits, Hit::Status::reached, &Hit::status);
+  const auto stays = [&](const Hit& hit) { return hit.final_overlap >= sweep.until; };
+  summary.recovered = sweep.follows_after_arrival() ? std::ranges::count_if(summary.hits, stays) : summary.reached;
   summary.recovered_share = share_range(summary.recovered, sweep.runs);
   summary.median = median_range(summary.times);
   summary.share = share_range(summary.reached, sweep.runs);
@@ -42,9 +42,8 @@ PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::s
 // A value can be best only if most of its runs end recovered. An overlap that hovers about the level ends above it
 // half of the time, and arrives early. So a median counts only if nine in ten of the runs that arrive also stay;
 // the least such median is best. Failing that, or where runs count by their final overlap, the largest share is.
-std::optional<BestGroup> best_group(const SweepSummary& summary, std::size_t dimension) {
-  const Sweep& sweep = summary.sweep;
-  const auto at = [&](std::size_t group) -> const PointSummary& { return summary.groups[group].points[dimension]; };
+std::optional<BestGroup> best_group(const SweepSummary& sweep, std::size_t dimension) {
+  const auto at = [&](std::size_t group) -> const PointSummary& { return sweep.group(group)[dimension]; };
   const auto will_do = [&](std::size_t group) {
     return sweep.recovery_is_staying ? 2 * at(group).recovered > sweep.runs : at(group).reached > 0;
   };
@@ -58,12 +57,12 @@ std::optional<BestGroup> best_group(const SweepSummary& summary, std::size_t dim
                       median);
   };
   BestGroup best;
-  for (std::size_t group = 1; group < summary.groups.size(); ++group) {
+  for (std::size_t group = 1; group < sweep.group_count(); ++group) {
     if (rank(group) < rank(best.group)) best.group = group;
   }
   if (!will_do(best.group)) return {};
   const PointSummary& winner = at(best.group);
-  for (std::size_t group = 0; group < summary.groups.size(); ++group) {
+  for (std::size_t group = 0; group < sweep.group_count(); ++group) {
     const bool as_sure = at(group).recovered_share.high >= winner.recovered_share.low;
     const bool as_fast = at(group).median.low <= winner.median.high;
     const bool meets =
@@ -82,40 +81,32 @@ Json values_of(const Sweep& sweep, std::size_t group) {
 
 }  // namespace
 
-const char* PointSummary::method() const {
-  return point.by_chain ? "chain" : point.c.shortcut ? "shortcut" : "full";
-}
-
-SweepSummary summarise_sweep(const Sweep& sweep, const std::vector<SweepPoint>& points,
-                             const std::vector<std::optional<Hit>>& hits, std::size_t threads) {
-  const std::size_t n = sweep.dimensions.size();
-  SweepSummary summary{sweep, std::vector(points.size() / n, GroupSummary{"", std::vector<PointSummary>(n)})};
+SweepSummary summarise_sweep(const Sweep& sweep, const std::vector<SweepPoint>& points, const Hits& hits,
+                             std::size_t threads) {
+  SweepSummary summary{sweep, std::vector<PointSummary>(points.size())};
   const bool with_laws = !sweep.by_final_overlap && points.size() <= most_laws;
   const auto one = [&](std::size_t k, std::size_t /*thread*/, const Progress& /*own*/) {
-    summary.groups[k / n].points[k % n] =
+    summary.points[k] =
         summarise_point(sweep, points[k], std::span(hits).subspan(k * sweep.runs, sweep.runs), with_laws);
   };
   parallel_for(points.size(), threads, one, [](double /*share*/) { poll(); });
-  for (GroupSummary& group : summary.groups) {
-    const SweepPoint& first = group.points[0].point;
-    if (!sweep.vary.empty()) group.label = fmt::format("{} = {}", sweep.vary, first.value);
-    if (!sweep.second_vary.empty()) group.label += fmt::format(", {} = {}", sweep.second_vary, first.second_value);
-    std::vector<std::vector<double>> times(n);
-    std::ranges::transform(group.points, times.begin(), &PointSummary::times);
-    group.slope = log_log_slope({sweep.dimensions.begin(), sweep.dimensions.end()}, times);
+  const std::vector<double> N(sweep.dimensions.begin(), sweep.dimensions.end());
+  std::vector<std::vector<double>> times(N.size());
+  for (std::size_t group = 0; group < sweep.group_count(); ++group) {
+    std::ranges::transform(summary.group(group), times.begin(), &PointSummary::times);
+    summary.slopes.push_back(log_log_slope(N, times));
   }
-  for (std::size_t k = 0; k < n && summary.groups.size() > 1; ++k) summary.best.push_back(best_group(summary, k));
+  for (std::size_t k = 0; k < N.size() && sweep.group_count() > 1; ++k)
+    summary.best.push_back(best_group(summary, k));
   return summary;
 }
 
 // JSON shows a censored time, which is infinite, as null.
-Json sweep_json(const SweepSummary& summary) {
-  const Sweep& sweep = summary.sweep;
-  Json groups = Json::array();
-  std::size_t chains = 0;
-  for (const GroupSummary& group : summary.groups) {
+Json sweep_json(const SweepSummary& sweep) {
+  Json groups;
+  for (const Range& slope : sweep.slopes) {
     Json json = values_of(sweep, groups.size());
-    for (const PointSummary& one : group.points) {
+    for (const PointSummary& one : sweep.group(groups.size())) {
       json["median_steps"].push_back(one.median.value);
       json["median_intervals"].push_back({one.median.low, one.median.high});
       json["success_rates"].push_back(one.share.value);
@@ -125,18 +116,15 @@ Json sweep_json(const SweepSummary& summary) {
       json["methods"].push_back(one.method());
       json["law_median_steps"].push_back(one.law_median);
       json["law_success_rates"].push_back(one.law_share);
-      chains += one.point.by_chain ? 1 : 0;
     }
-    json.update({{"slope", group.slope.value}, {"slope_interval", {group.slope.low, group.slope.high}}});
+    json.update({{"slope", slope.value}, {"slope_interval", {slope.low, slope.high}}});
     groups.push_back(json);
   }
+  const bool mixed = std::ranges::count(sweep.points, !sweep.points[0].by_chain, &SweepPoint::by_chain) > 0;
   Json json = groups[0];
-  json.update({{"method", chains == groups.size() * sweep.dimensions.size() ? "chain"
-                          : chains == 0                                     ? summary.groups[0].points[0].method()
-                                                                            : "mixed"},
-               {"groups", groups},
-               {"best", Json::array()}});
-  for (const std::optional<BestGroup>& best : summary.best) {
+  json.update(
+      {{"method", mixed ? "mixed" : sweep.points[0].method()}, {"groups", groups}, {"best", Json::array()}});
+  for (const std::optional<BestGroup>& best : sweep.best) {
     json["best"].push_back(best ? values_of(sweep, best->group) : Json());
     if (best) json["best"].back().update({{"group", best->group}, {"rivals", best->rivals}});
   }

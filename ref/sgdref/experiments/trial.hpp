@@ -41,45 +41,24 @@ struct StudyGrid {
   [[nodiscard]] bool keeps_state(std::uint64_t t) const {
     return t % (c.record_every * thinning) == 0 || t == c.steps;
   }
-  [[nodiscard]] std::vector<double> kept_steps() const;
 
   Case c;
   double until;
   std::uint64_t thinning = 1;
+  std::vector<double> kept_steps;
 };
 
-// The trials of one seed.
-class SeedTrials {
- public:
-  SeedTrials(const StudyGrid& grid, std::uint64_t run);
+// The progress of a part of the work, which lies between these two shares of the whole.
+inline Progress part_of(const Progress& whole, double from, double to) {
+  return [&whole, from, to](double share) { report(whole, std::lerp(from, to, share)); };
+}
 
-  // The overlaps at both ends, the hitting time, and whether it moves.
-  [[nodiscard]] Trial outcome_in(const Precision& precision, const Progress& progress) const;
+// Tries one seed exactly, in quad, and in each of the other precisions beside the exact path. `keep` gets each
+// trial as soon as it is done, with the name of its precision, or "exact".
+void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& others,
+              const std::function<void(const std::string& name, const Trial&)>& keep, const Progress& progress);
 
-  // Takes the exact path. That is quad's if double stays near it, since quad is then right to 60 bits more than
-  // double. Otherwise, or if quad itself is to be measured, it is the path at reference_bits.
-  Trial take_exact_path(bool measure_quad, const Progress& progress);
-
-  // Also its path, beside the exact one.
-  [[nodiscard]] Trial compare(const Precision& precision, const Progress& progress) const;
-
- private:
-  struct Followed {
-    Trial trial;
-    std::vector<State> states;
-  };
-
-  [[nodiscard]] Followed follow(Path& path, const std::optional<Format>& storage, const Progress& progress) const;
-  [[nodiscard]] Followed follow(const Precision& precision, const Progress& progress) const;
-  [[nodiscard]] Trial beside(const Followed& run, const std::vector<State>& exact) const;
-  void note_motion(Trial& trial, const std::vector<double>& lost, const Matrix<double>& displacement,
-                   const Progress& progress) const;
-  void note_overlap(Trial& trial, std::uint64_t t, const Matrix<double>& x) const;
-
-  const StudyGrid* grid_;
-  Training program_;
-  std::vector<State> exact_;
-  Trial quad_;
-};
+// Only the overlaps at both ends, the hitting time, and whether it moves.
+Trial try_outcome(const StudyGrid& grid, std::uint64_t run, const Precision& precision, const Progress& progress);
 
 }  // namespace sgdref

@@ -1,14 +1,13 @@
-#include "sgdref/report/overlap_plot.hpp"
-
+// A run's overlap beside the population dynamics.
 #include <boost/math/interpolators/cardinal_cubic_b_spline.hpp>
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/optimiser/training.hpp"
+#include "sgdref/report/results.hpp"
 #include "sgdref/theory/population.hpp"
 #include "sgdref/theory/spikes.hpp"
 
 namespace sgdref {
-
 namespace {
 
 // V(m) is a double integral, and a curve would ask for it thousands of times.

@@ -75,30 +75,20 @@ void Report::heading(const std::string& text) { body_ += fmt::format("<h2>{}</h2
 void Report::paragraph(const std::string& text) { body_ += fmt::format("<p>{}</p>\n", escape_markup(text)); }
 void Report::verbatim(const std::string& text) { body_ += fmt::format("<pre>{}</pre>\n", escape_markup(text)); }
 
-void Report::table(const Grid& grid) {
-  body_ += "<div class=\"wide\"><table>\n";
-  for (const auto& row : grid.rows) {
-    body_ += "<tr>";
-    for (const std::string& field : row)
-      body_ += fmt::format("<{0}>{1}</{0}>", &row == grid.rows.data() ? "th" : "td", escape_markup(field));
-    body_ += "</tr>\n";
-  }
-  body_ += "</table></div>\n";
-}
-
-void Report::heat_map(const Grid& grid, const std::vector<double>& shares) {
+void Report::table(const Grid& grid, const std::vector<double>& shares) {
   auto share = shares.begin();
-  body_ += "<div class=\"wide\"><table class=\"heat\">\n";
+  body_ += fmt::format("<div class=\"wide\"><table{}>\n", shares.empty() ? "" : " class=\"heat\"");
   for (const auto& row : grid.rows) {
     body_ += "<tr>";
     for (const std::string& field : row) {
-      if (&row == grid.rows.data() || &field == row.data()) {
-        body_ += fmt::format("<th>{}</th>", escape_markup(field));
-        continue;
+      const bool is_heading = &row == grid.rows.data() || (!shares.empty() && &field == row.data());
+      std::string shade;
+      if (!is_heading && !shares.empty()) {
+        shade = fmt::format(" style=\"background:hsl(202,80%,{:.0f}%);color:{}\"", 97 - 69 * *share,
+                            *share > 0.75 ? "#fff" : "#000");
+        ++share;
       }
-      body_ += fmt::format("<td style=\"background:hsl(202,80%,{:.0f}%);color:{}\">{}</td>", 97 - 69 * *share,
-                           *share > 0.75 ? "#fff" : "#000", escape_markup(field));
-      ++share;
+      body_ += fmt::format("<{0}{1}>{2}</{0}>", is_heading ? "th" : "td", shade, escape_markup(field));
     }
     body_ += "</tr>\n";
   }

@@ -1,10 +1,7 @@
-// Tables and pages. Whatever goes in is text, and stays text.
+// Tables, plots and pages. Whatever goes in is text, and stays text.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "sgdref/report/plot.hpp"
+#include "sgdref/base/plot_data.hpp"
 
 namespace sgdref {
 
@@ -21,6 +18,14 @@ struct Grid {
   [[nodiscard]] std::string text() const;
 };
 
+// The SVG, or why there is none.
+struct Drawing {
+  std::string svg;
+  std::string problem;
+};
+
+Drawing draw_plot(const Plot& plot);
+
 // One self-contained HTML page.
 class Report {
  public:
@@ -29,9 +34,8 @@ class Report {
   void heading(const std::string& text);
   void paragraph(const std::string& text);
   void verbatim(const std::string& text);
-  void table(const Grid& grid);
-  // A table whose cells, but for its first row and column, are shaded by `shares`, which lie in [0, 1].
-  void heat_map(const Grid& grid, const std::vector<double>& shares);
+  // With `shares`, which lie in [0, 1], it is a heat map: they shade its cells, but for its first row and column.
+  void table(const Grid& grid, const std::vector<double>& shares = {});
   void plot(const Plot& plot);
 
   [[nodiscard]] std::string html() const;

@@ -1,6 +1,4 @@
-#include "sgdref/report/plot.hpp"
-
-#include <fmt/format.h>
+// Plots, drawn by gnuplot.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/io/process.hpp"
+#include "sgdref/report/page.hpp"
 
 namespace sgdref {
 namespace {

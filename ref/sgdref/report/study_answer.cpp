@@ -1,64 +1,60 @@
-#include "sgdref/report/study_answer.hpp"
-
-#include <fmt/format.h>
+// A precision study's answer, in a few sentences.
 #include <fmt/ranges.h>
 
-#include "sgdref/base/error.hpp"
+#include "sgdref/report/results.hpp"
 
 namespace sgdref {
 namespace {
 
-std::string names_with(const StudySummary& summary, Comparison::Outcome outcome) {
+std::string names_with(const Study& study, Comparison::Outcome outcome) {
   std::vector<std::string> names;
-  for (const PrecisionSummary& one : summary.precisions) {
-    if (one.paired.outcome == outcome && !one.paired.stands_still) names.push_back(one.outcome.name);
+  for (const Comparison& one : study.compared()) {
+    if (one.outcome == outcome && !one.stands_still) names.push_back(one.name);
   }
   if (names.size() < 2) return names.empty() ? "" : names[0];
   return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 // Only what was measured: the change that decided, and what was seen beside it.
-std::string why_not(const PrecisionSummary& one, const StudyOptions& options) {
-  const Comparison& paired = one.paired;
+std::string why_not(const Comparison& one, const StudyOptions& options) {
   const auto broken = [](const Trial& trial) { return !trial.breakdown.empty(); };
-  if (const auto count = std::ranges::count_if(paired.trials, broken); count > 0) {
-    const Trial first = std::ranges::min(paired.trials, {}, &Trial::breaks_at);
+  if (const auto count = std::ranges::count_if(one.trials, broken); count > 0) {
+    const Trial first = std::ranges::min(one.trials, {}, &Trial::breaks_at);
     return fmt::format("it {} in {} of {} seeds, first at step {}", first.breakdown, count, options.runs,
                        first.breaks_at);
   }
-  const double overlap = paired.overlap_change.value;
-  const double time = paired.time_change.value;
+  const double overlap = one.overlap_change.mean.value;
+  const double time = one.time_change.mean.value;
   const std::string change =
-      outcome_of(paired.overlap_change, options.overlap_tolerance) == Comparison::Outcome::differs
+      one.overlap_change.outcome == Comparison::Outcome::differs
           ? fmt::format("its final overlap is {} by {:.2g}", overlap < 0 ? "lower" : "higher", std::abs(overlap))
           : fmt::format("it takes {:.2g} times as long to reach {}", std::exp(time), options.until);
-  return one.path.lost < 0.1
-             ? change
-             : fmt::format("{}, with {:.0f}% of its updates lost in rounding", change, 100 * one.path.lost);
+  return one.lost < 0.1 ? change
+                        : fmt::format("{}, with {:.0f}% of its updates lost in rounding", change, 100 * one.lost);
 }
 
-std::string of_the_formats(const StudySummary& summary) {
+std::string of_the_formats(const Study& study) {
   std::vector<std::string> parts;
-  if (const std::string same = names_with(summary, Comparison::Outcome::same); !same.empty())
+  if (const std::string same = names_with(study, Comparison::Outcome::same); !same.empty())
     parts.push_back(same + " will do");
-  for (const PrecisionSummary& one : summary.precisions) {
-    if (one.paired.outcome == Comparison::Outcome::differs)
-      parts.push_back(fmt::format("{} will not{}, because {}", one.outcome.name, parts.empty() ? " do" : "",
-                                  why_not(one, summary.options)));
+  for (const Comparison& one : study.compared()) {
+    if (one.outcome == Comparison::Outcome::differs)
+      parts.push_back(fmt::format("{} will not{}, because {}", one.name, parts.empty() ? " do" : "",
+                                  why_not(one, study.options)));
   }
-  for (const PrecisionSummary& one : summary.precisions) {
-    if (one.paired.outcome == Comparison::Outcome::unclear && one.paired.stands_still)
+  for (const Comparison& one : study.compared()) {
+    if (one.outcome == Comparison::Outcome::unclear && one.stands_still)
       parts.push_back(
           fmt::format("{} is not shown to do, because it loses {:.0f}% of its updates in rounding and does not "
                       "move as the exact run does; more steps may tell",
-                      one.outcome.name, 100 * one.path.lost));
+                      one.name, 100 * one.lost));
   }
-  if (const std::string open = names_with(summary, Comparison::Outcome::unclear); !open.empty())
-    parts.push_back(fmt::format("for {}, {} seeds cannot tell, and more --runs may", open, summary.options.runs));
+  if (const std::string open = names_with(study, Comparison::Outcome::unclear); !open.empty())
+    parts.push_back(fmt::format("for {}, {} seeds cannot tell, and more --runs may", open, study.options.runs));
   return fmt::format("{}.", fmt::join(parts, "; "));
 }
 
-std::string bits_phrase(const FewestBits& bits) {
+std::string bits_phrase(const BitSearch& bits) {
   std::string enough =
       bits.enough ? fmt::format("{} significand bits", *bits.enough) : "more seeds or more than 53 bits";
   if (bits.too_few + 1 == bits.enough) return enough;
@@ -67,17 +63,17 @@ std::string bits_phrase(const FewestBits& bits) {
                        : " (with fewer, these seeds cannot tell)");
 }
 
-std::string of_the_search(const StudySummary& summary) {
-  if (summary.searches.empty()) return summary.complete ? "" : " The search for the fewest bits is not finished.";
+std::string of_the_search(const Study& study) {
+  if (study.searches.empty()) return study.complete() ? "" : " The search for the fewest bits is not finished.";
   return fmt::format(
       " To keep its outcome this run needs {} when rounding to nearest, and {} when rounding stochastically{}.",
-      bits_phrase(summary.searches.at(0).bits), bits_phrase(summary.searches.at(1).bits),
-      summary.search_accumulator ? ", with sums in " + summary.search_accumulator->name() : "");
+      bits_phrase(study.searches.at(0)), bits_phrase(study.searches.at(1)),
+      study.search_accumulator ? ", with sums in " + study.search_accumulator->name() : "");
 }
 
-std::string cautions(const StudySummary& summary) {
-  const std::vector<Trial>& exact = summary.exact.trials;
-  const double until = summary.options.until;
+std::string cautions(const Study& study) {
+  const std::vector<Trial>& exact = study.exact().trials;
+  const double until = study.options.until;
   std::string text;
   const auto at_the_level =
       std::ranges::count_if(exact, [until](const Trial& t) { return starts_at_the_level(t, until); });
@@ -99,18 +95,18 @@ std::string cautions(const StudySummary& summary) {
         "recovery.",
         count, exact.size(), until);
   }
-  if (summary.exact_until < static_cast<double>(summary.c.steps)) {
+  if (study.exact_until < static_cast<double>(study.grid.c.steps)) {
     text += fmt::format(
         " The path is chaotic: after step {} even quad has parted, and “exact” stands for a run at {} bits.",
-        summary.exact_until, reference_bits);
+        study.exact_until, reference_bits);
   }
   return text;
 }
 
 }  // namespace
 
-std::string answer(const StudySummary& summary) {
-  return of_the_formats(summary) + of_the_search(summary) + cautions(summary);
+std::string study_answer(const Study& study) {
+  return of_the_formats(study) + of_the_search(study) + cautions(study);
 }
 
 }  // namespace sgdref

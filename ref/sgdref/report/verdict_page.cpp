@@ -1,5 +1,4 @@
-#include "sgdref/report/verdict_page.hpp"
-
+// A verdict as one page.
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
@@ -7,7 +6,7 @@
 
 #include "sgdref/diagnosis/explanation_wording.hpp"
 #include "sgdref/io/own_files.hpp"
-#include "sgdref/report/page.hpp"
+#include "sgdref/report/results.hpp"
 #include "sgdref/verify/verdict_text.hpp"
 
 namespace sgdref {
