@@ -1,11 +1,8 @@
 // Edits of an activation and of its derivative. They are written as formulas.
-#include "sgdref/diagnosis/activation_edits.hpp"
-
-#include <fmt/ranges.h>
-
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
+#include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/model/activation_names.hpp"
 #include "sgdref/model/registry.hpp"
 #include "sgdref/special/formula_parser.hpp"
@@ -70,7 +67,7 @@ struct Declared {
   }
 
   // f with another derivative, in which F stands for f(s).
-  [[nodiscard]] std::function<void(Claim&)> with_derivative(const std::string& slope) const {
+  [[nodiscard]] Change with_derivative(const std::string& slope) const {
     return [value = text, slope](Claim& p) {
       const Formula d = formula_in_s(boost::replace_all_copy(slope, "F", "(" + value + ")"));
       p.c.model = with_activation(p.c.model, {activations::Written{formula_in_s(value), d}});
@@ -96,7 +93,7 @@ std::vector<double> physicists_hermite(int j) {
 
 void add_hermite_bases(const Activation& f, Offer& offer) {
   const auto add = [&](const std::string& message, const Json& activation) {
-    offer.set(Slot::activation, {"hermite-basis", message}, {activation_setting(activation)});
+    Topic{offer, Slot::activation, "hermite-basis"}.set(message, {activation_setting(activation)});
   };
   if (const auto* monic = f.as<activations::MonicHermite>(); monic != nullptr && monic->j > 1) {
     std::vector<double> u(monic->j + 1);
@@ -126,7 +123,7 @@ bool same_function(const Declared& declared, const Activation& g) {
 
 void add_activation(const Declared& declared, Offer& offer, const std::string& message, const Json& other) {
   if (!same_function(declared, parse_activation(Field(other, "an edit"))))
-    offer.set(Slot::activation, {"activation", message}, {activation_setting(other)});
+    Topic{offer, Slot::activation, "activation"}.set(message, {activation_setting(other)});
 }
 
 // The functions of which a derivative that is written by hand is usually a combination.
@@ -141,9 +138,11 @@ std::vector<std::string> usual_terms(const Declared& declared) {
   return {"1", "F", "F^2"};
 }
 
-Diagnosis derivative_diagnosis(const std::string& slope) {
-  return {"derivative", fmt::format("matches if the derivative f′(s) is taken as {}",
-                                    boost::replace_all_copy(slope, "F", "f(s)"))};
+// The slope is a formula, and is shown as `shown`.
+Edit other_derivative(const Declared& declared, const std::string& slope, const std::string& shown) {
+  const std::string message =
+      "matches if the derivative f′(s) is taken as " + boost::replace_all_copy(shown, "F", "f(s)");
+  return {Slot::derivative, {"derivative", message}, {}, declared.with_derivative(slope)};
 }
 
 void add_wrong_derivatives(const Declared& declared, Offer& offer) {
@@ -157,23 +156,16 @@ void add_wrong_derivatives(const Declared& declared, Offer& offer) {
     slopes.insert(slopes.end(), {"2/sqrt(pi)*exp(-F^2)", "sqrt(2/pi)*exp(-F^2/2)"});
   if (const auto* monic = declared.f.as<MonicHermite>(); monic != nullptr && monic->j > 1)
     slopes.push_back(fmt::format("{}*he{}(F)", monic->j, monic->j - 1));
-  for (const std::string& slope : slopes)
-    offer.add(Slot::derivative, derivative_diagnosis(slope), declared.with_derivative(slope));
+  for (const std::string& slope : slopes) offer.edits.push_back(other_derivative(declared, slope, slope));
 
   const std::vector<std::string> terms = usual_terms(declared);
   const auto at = [declared, terms](const Family::Values& c) {
-    return Edit{Slot::derivative,
-                derivative_diagnosis(combination(c, terms, 6)),
-                {},
-                declared.with_derivative(combination(c, terms))};
+    return other_derivative(declared, combination(c, terms), combination(c, terms, 6));
   };
-  offer.families.push_back(
-      {Slot::derivative,
-       {Family::Values(terms.size(), 0.25)},
-       at,
-       {2 / std::sqrt(std::numbers::pi), std::sqrt(2 / std::numbers::pi), 1 / std::sqrt(2 * std::numbers::pi)},
-       false,
-       true});
+  using std::numbers::pi;
+  const Family::Values likely{2 / std::sqrt(pi), std::sqrt(2 / pi), 1 / std::sqrt(2 * pi)};
+  offer.families.push_back({Slot::derivative, {Family::Values(terms.size(), 0.25)}, at, likely});
+  offer.families.back().holds_scale = true;
 }
 
 // Another polynomial of the same degree. The fit starts from f's own coefficients, which its values give.
@@ -200,8 +192,8 @@ void common_activation_edits(const Case& c, Offer& offer) {
   const Declared declared(c);
   add_hermite_bases(declared.f, offer);
   if (!declared.text.empty() && (declared.f.degree() != 1 || declared.f.derivative(0.0) != 1))
-    offer.add(Slot::derivative, {"chain-rule", "matches if the factor f'(s) is missing from the gradient"},
-              declared.with_derivative("1"));
+    Topic{offer, Slot::derivative, "chain-rule"}.add("matches if the factor f'(s) is missing from the gradient",
+                                                     declared.with_derivative("1"));
   for (const char* other :
        {"identity", "relu", "abs", "sigmoid", "tanh", "erf", "softplus", "gelu", "square", "cube", "he2", "he3"})
     add_activation(declared, offer, fmt::format("matches the activation {}", other), other);
@@ -217,12 +209,12 @@ void rarer_activation_edits(const Case& c, Offer& offer) {
   const Declared declared(c);
   for (const char* other : {"erf(s/sqrt(2))", "s*sigmoid(s)", "s*sigmoid(1.702*s)"})
     add_activation(declared, offer, fmt::format("matches the activation {}", other), other);
+  const Topic activation{offer, Slot::activation, "activation"};
   if (declared.is<activations::Hinge>())
-    offer.fit(Slot::activation, {"activation", "matches leaky-relu with the slope %v"}, {0.1},
-              R"(model.activation={"leaky-relu":%v})");
+    activation.fit("matches leaky-relu with the slope %v", {0.1}, {R"(model.activation={"leaky-relu":%v})"});
   if (declared.text.empty()) return;
-  offer.fit(Slot::activation, {"activation", "matches if the activation is multiplied by %v"}, {1},
-            "model.activation=%v*(" + declared.text + ")");
+  activation.fit("matches if the activation is multiplied by %v", {1},
+                 {"model.activation=%v*(" + declared.text + ")"});
   if (const std::optional<int> degree = declared.f.degree(); degree && *degree >= 2 && *degree <= 3)
     add_other_polynomial(declared.f, *degree, offer);
   add_wrong_derivatives(declared, offer);

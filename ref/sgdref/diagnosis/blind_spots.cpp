@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sgdref/base/bisect.hpp"
 #include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
 
@@ -13,32 +14,37 @@ constexpr double surely_shown = 1.5;
 
 bool shows(const Finding& finding, double ratio) { return finding.judged && !(finding.margin <= ratio); }
 
-// A telling step, with its judge. Most of that one's work is the same for every mistake.
-class Witness {
- public:
-  Witness(const Claim& right, const Probe& probe)
-      : right_(&right), probe_(probe), judge_(judge_at(right, *probe.transitions, probe.index)) {}
-
-  bool catches(const Claim& wrong, double ratio) {
-    const std::optional<State> y = probe_.simulate(wrong, wrong.precision != right_->precision);
-    if (!y) return true;
-    const Transition& step = probe_.read();
-    return shows(try_check(*judge_, step.t, step.x, stored_in(wrong.precision.storage, *y), ratio), ratio);
-  }
-
-  [[nodiscard]] double resolution() {
-    const Transition& step = probe_.read();
-    return try_check(*judge_, step.t, step.x, step.y).resolution;
-  }
-
- private:
-  const Claim* right_;
-  Probe probe_;
-  std::unique_ptr<Judge> judge_;
-};
-
 // Trying such a mistake at a late step would take every step before it.
 bool adds_memory(const Claim& right, const Claim& wrong) { return wrong.remembers() && !right.remembers(); }
+
+// An edit that has no meaning for this case, or that needs inputs which there are not, is no mistake to be missed.
+void drop_caught(const Claim& right, std::vector<Edit>& edits,
+                 const std::function<bool(const Edit&, const Claim& wrong)>& is_caught) {
+  std::erase_if(edits, [&](const Edit& edit) {
+    return !under(right, {edit}, [&](const Claim& wrong) { return !is_caught(edit, wrong); });
+  });
+}
+
+// A telling step, with its judge. Most of that one's work is the same for every mistake.
+struct Witness {
+  const Claim& right;
+  Transitions& transitions;
+  std::uint64_t index;
+  std::unique_ptr<Judge> judge = judge_at(right, transitions, index);
+
+  [[nodiscard]] bool catches(const Claim& wrong, double ratio) const {
+    const std::optional<State> y = simulate_at(wrong, transitions, index, wrong.precision != right.precision);
+    if (!y) return true;
+    const Transition& step = transitions.read(index);
+    return shows(try_check(*judge, step.t, step.x, stored_in(wrong.precision.storage, *y), ratio), ratio);
+  }
+
+  void drop_those_shown(std::vector<Edit>& edits) const {
+    drop_caught(right, edits, [this](const Edit& /*edit*/, const Claim& wrong) {
+      return !adds_memory(right, wrong) && catches(wrong, surely_shown);
+    });
+  }
+};
 
 // The wrong program's own run over the log's first steps, as many as take some milliseconds. After a gap in the
 // log it starts again from the candidate's state.
@@ -66,34 +72,11 @@ bool own_run_is_caught(const Claim& right, const Claim& wrong, Transitions& tran
   return false;
 }
 
-// An edit that has no meaning for this case, or that needs inputs which there are not, is no mistake to be missed.
-bool escapes(const Claim& right, const Edit& edit, const std::function<bool(const Claim& wrong)>& is_caught) {
-  try {
-    return !is_caught(edited(right, {edit}));
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-void drop_those_shown(const Claim& right, Witness& witness, std::vector<Edit>& edits) {
-  std::erase_if(edits, [&](const Edit& edit) {
-    return !escapes(right, edit, [&](const Claim& wrong) {
-      return !adds_memory(right, wrong) && witness.catches(wrong, surely_shown);
-    });
-  });
-}
-
 // What the first telling step has not shown tries the other steps, and then its own run. One variant that escapes
 // settles its mistake, so each round takes one of each. Only one judge exists at a time.
 std::set<std::string> those_missed(const Claim& right, std::vector<Edit> edits, StepEvidence& evidence) {
   Transitions& transitions = evidence.transitions;
-  const auto drop_if = [&](std::vector<Edit>& tried,
-                           const std::function<bool(const Edit&, const Claim&)>& is_caught) {
-    std::erase_if(tried, [&](const Edit& edit) {
-      return !escapes(right, edit, std::bind_front(is_caught, std::cref(edit)));
-    });
-  };
-  drop_if(edits, [&](const Edit& edit, const Claim& wrong) {
+  drop_caught(right, edits, [&](const Edit& edit, const Claim& wrong) {
     const Transition& first = transitions.read(0);
     // No telling step can try a new buffer.
     return (edit.may_be_right && takes_the_same_steps(right, wrong, first.x, first.t)) ||
@@ -108,11 +91,9 @@ std::set<std::string> those_missed(const Claim& right, std::vector<Edit> edits, 
     std::set<std::string> in_round;
     for (Edit& edit : std::exchange(edits, {}))
       (in_round.insert(edit.diagnosis.id).second ? round : edits).push_back(std::move(edit));
-    for (std::size_t k = stride; k < evidence.telling.size() && !round.empty(); k += stride) {
-      Witness witness(right, {&transitions, evidence.telling[k]});
-      drop_those_shown(right, witness, round);
-    }
-    drop_if(round, [&](const Edit& /*edit*/, const Claim& wrong) {
+    for (std::size_t k = stride; k < evidence.telling.size() && !round.empty(); k += stride)
+      Witness{right, transitions, evidence.telling[k]}.drop_those_shown(round);
+    drop_caught(right, round, [&](const Edit& /*edit*/, const Claim& wrong) {
       return !adds_memory(right, wrong) && own_run_is_caught(right, wrong, transitions);
     });
     for (const Edit& edit : round) missed.insert(edit.diagnosis.id);
@@ -122,14 +103,15 @@ std::set<std::string> those_missed(const Claim& right, std::vector<Edit> edits, 
 }
 
 // The least relative error of the step size, up or down, that the step would show; within a tenth.
-std::optional<double> smallest_error_at(const Claim& right, Witness& witness) {
+std::optional<double> smallest_error_at(const Witness& witness) {
   const auto shown_by = [&](double error) {
-    return witness.catches(with_step_factor(right, 1 + error), 1) &&
-           witness.catches(with_step_factor(right, 1 - error), 1);
+    return witness.catches(with_step_factor(witness.right, 1 + error), 1) &&
+           witness.catches(with_step_factor(witness.right, 1 - error), 1);
   };
   // A double cannot tell a smaller factor from 1.
   constexpr double least = 0x1p-52;
-  const double guess = witness.resolution();
+  const Transition& step = witness.transitions.read(witness.index);
+  const double guess = try_check(*witness.judge, step.t, step.x, step.y).resolution;
   double shown = guess < 1 ? std::max(guess, least) : 1;
   while (!shown_by(shown)) {
     if (shown == 1) return {};
@@ -142,9 +124,7 @@ std::optional<double> smallest_error_at(const Claim& right, Witness& witness) {
   return shown;
 }
 
-}  // namespace
-
-void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> must_see, Verdict& verdict) {
+void weigh_steps(const Claim& right, StepEvidence& evidence, std::optional<double> must_see, Verdict& verdict) {
   // Tangent steps lengthen a state that is never normalised by ‖U‖²/2 each, which a long run adds up.
   const Case& c = right.c;
   const bool drifts = evidence.lengths_add_up && c.space().constrains_each_column() &&
@@ -158,9 +138,9 @@ void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> mus
   std::optional<double>& least = verdict.smallest_step_error;
   std::vector<Edit> left = edits;
   {
-    Witness first(right, {&evidence.transitions, evidence.telling[0]});
-    drop_those_shown(right, first, left);
-    if (verdict.passed()) least = smallest_error_at(right, first);
+    const Witness first{right, evidence.transitions, evidence.telling[0]};
+    first.drop_those_shown(left);
+    if (verdict.passed()) least = smallest_error_at(first);
   }
   const std::set<std::string> missed = those_missed(right, std::move(left), evidence);
   for (const Edit& edit : edits) {
@@ -170,11 +150,53 @@ void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> mus
   // A very long step turns no further for being longer, so another may show more.
   for (const std::uint64_t index : std::span(evidence.telling).subspan(1)) {
     if (least && *least <= must_see.value_or(1)) break;
-    Witness witness(right, {&evidence.transitions, index});
-    const std::optional<double> here = smallest_error_at(right, witness);
+    const std::optional<double> here = smallest_error_at({right, evidence.transitions, index});
     if (here && (!least || *here < *least)) least = here;
   }
-  if (!least) verdict.admit("step-scale");
+}
+
+// Whether the path stays within twice the envelope of the log's first rows: the log itself may be one width off.
+bool follows_the_log(const Claim& right, Path& path, const Envelope& envelope, std::size_t rows) {
+  try {
+    for (std::uint64_t row = 0, t = 0; row < std::min(rows, envelope.rows.size()); ++row) {
+      while (t < envelope.log.step_of(row)) path.step(++t);
+      const Matrix<Quad> gap = as_logged(right, envelope.log, path.state()) - envelope.rows[row];
+      if (!(norm(approx(gap)) <= 2 * envelope.widths[row])) return false;
+    }
+  } catch (const InputError&) {
+    return false;
+  }
+  return true;
+}
+
+void weigh_envelope(const Claim& right, const Envelope& envelope, Verdict& verdict) {
+  for (const Edit& edit : possible_mistakes(right)) {
+    const auto escapes = [&](const Claim& wrong) {
+      if (wrong.radius_sqrt_n != right.radius_sqrt_n) return false;
+      if (edit.may_be_right && takes_the_same_steps(right, wrong, {right.inputs.start, {}})) return false;
+      const auto path =
+          wrong.precision == right.precision ? centre_path(wrong) : Path::in(wrong.precision, wrong, 0);
+      return follows_the_log(right, *path, envelope, envelope.rows.size());
+    };
+    if (!verdict.is_blind_to(edit.diagnosis.id) && under(right, {edit}, escapes)) verdict.admit(edit.diagnosis.id);
+  }
+  // The least relative error of the step size, to a factor √2, that takes a run outside within 256 rows.
+  const auto error = [](int k) { return std::exp2(-0.5 * k); };
+  const auto leaves = [&](int k) {
+    return !follows_the_log(right, *centre_path(with_step_factor(right, 1 + error(k))), envelope, 256) &&
+           !follows_the_log(right, *centre_path(with_step_factor(right, 1 - error(k))), envelope, 256);
+  };
+  if (verdict.passed() && leaves(0)) verdict.smallest_step_error = error(last_that_holds(0, 105, leaves));
+}
+
+}  // namespace
+
+void weigh(const Claim& right, Decision& decision, std::optional<double> must_see) {
+  Verdict& verdict = decision.verdict;
+  if (decision.steps ? decision.steps->telling.empty() : decision.envelope.value().rows.empty()) return;
+  if (decision.steps) weigh_steps(right, *decision.steps, must_see, verdict);
+  if (decision.envelope) weigh_envelope(right, *decision.envelope, verdict);
+  if (verdict.passed() && !verdict.smallest_step_error) verdict.admit("step-scale");
 }
 
 }  // namespace sgdref

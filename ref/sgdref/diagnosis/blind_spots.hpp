@@ -1,12 +1,12 @@
 // What a pass is worth: mistakes are made on purpose, to see whether the same judge notices.
 #pragma once
 
-#include "sgdref/judge/stepwise.hpp"
+#include "sgdref/judge/decide.hpp"
 
 namespace sgdref {
 
 // Fills in `blind_to` and, for a pass, `smallest_step_error`. More steps are searched while that is above
 // `must_see`.
-void weigh(const Claim& right, StepEvidence& evidence, std::optional<double> must_see, Verdict& verdict);
+void weigh(const Claim& right, Decision& decision, std::optional<double> must_see);
 
 }  // namespace sgdref

@@ -9,13 +9,6 @@
 namespace sgdref {
 namespace {
 
-using Followed = std::vector<std::optional<std::uint64_t>>;
-
-// An edit that changes no stage, since its check was another than the judge's.
-Edit checked_apart(Slot slot, Diagnosis diagnosis) {
-  return {slot, std::move(diagnosis), {}, [](Claim& /*claim*/) {}};
-}
-
 // Whether the states' length is the other radius'.
 bool has_other_radius(const Claim& right, const Matrix<double>& x) {
   if (!right.c.space().constrained() || !right.c.model.further.empty()) return false;
@@ -24,69 +17,39 @@ bool has_other_radius(const Claim& right, const Matrix<double>& x) {
 }
 
 // The steps take the samples that they were seen to point along.
-std::vector<Edit> seen_order(const Claim& right, Transitions& transitions, const Followed& followed) {
-  if (followed.size() < transitions.size() || right.c.reuse > 1 ||
-      std::count(followed.begin(), followed.end(), std::nullopt) > 0)
+std::vector<Edit> seen_order(const Claim& right, std::uint64_t steps, const std::vector<Followed>& followed) {
+  if (followed.size() < std::max<std::uint64_t>(steps, 3) || right.c.reuse > 1 ||
+      std::ranges::any_of(followed, &Followed::is_lost))
     return {};
   const auto rows = std::make_shared<std::map<std::uint64_t, std::uint64_t>>();
   std::vector<std::uint64_t> first;
   bool another = false;
-  for (std::uint64_t index = 0; index < followed.size(); ++index) {
-    const std::uint64_t t = transitions.read(index).t;
-    const std::uint64_t row = (*rows)[t] = followed[index].value_or(still);
-    another = another || (row != still && row != right.inputs.row_of(t - 1));
+  for (const auto& [t, own_row, seen] : followed) {
+    const std::uint64_t row = (*rows)[t] = seen.value_or(still);
+    another = another || (row != still && row != own_row);
     if (row != still && first.size() < 6) first.push_back(row);
   }
-  if (!another || followed.size() < 3) return {};
-  const auto reorder = [rows](Claim& p) {
-    p.inputs.rows = [rows](std::uint64_t k) { return rows->at(k + 1) == still ? 0 : rows->at(k + 1); };
-    p.inputs.step_size = [rows, eta = p.inputs.step_size](std::uint64_t t) {
-      return rows->at(t) == still ? 0 : eta(t);
-    };
+  if (!another) return {};
+  const auto row_at = [rows](std::uint64_t t) { return rows->at(t); };
+  const auto reorder = [row_at](Claim& p) {
+    p.inputs.rows = [row_at](std::uint64_t k) { return row_at(k + 1) == still ? 0 : row_at(k + 1); };
+    p.inputs.step_size = [=, eta = p.inputs.step_size](std::uint64_t t) { return row_at(t) == still ? 0 : eta(t); };
     p.c.listed_rows = p.c.sample_rows();
   };
-  return {{Slot::samples,
-           {"sample-order", fmt::format("matches if the samples are taken in another order, which begins with the "
-                                        "rows {}; a case gives an order as rows.npy",
-                                        fmt::join(first, ", "))},
-           {},
-           reorder}};
-}
-
-// Where no formula is found: a length that is free at each step, alone or after one edit of the samples or the
-// state.
-std::vector<Explanation> with_free_lengths(const Claim& base, const Explanation& evident,
-                                           const std::vector<Edit>& hints, Transitions& transitions) {
-  std::vector<Explanation> tried{{}};
-  for (const std::vector<Edit>& edits : {known_edits(base), hints}) {
-    for (const Edit& edit : edits) {
-      const bool other_stage = edit.slot == Slot::samples || edit.slot == Slot::space ||
-                               edit.diagnosis.id == "no-normalisation" || edit.diagnosis.id == "qr-signs";
-      if (other_stage && step_cost(base.c) < 1e6) tried.push_back({edit});
-    }
-  }
-  for (Explanation& edits : tried) {
-    try {
-      const std::optional<Diagnosis> lengths = free_step_lengths(edited(base, edits), transitions);
-      if (!lengths) continue;
-      edits.insert(edits.begin(), evident.begin(), evident.end());
-      edits.push_back(checked_apart(Slot::scale, *lengths));
-      return {edits};
-    } catch (const InputError&) {
-      continue;
-    }
-  }
-  return {};
+  const std::string message = fmt::format(
+      "matches if the samples are taken in another order, which begins with the rows {}; a case gives an order as "
+      "rows.npy",
+      fmt::join(first, ", "));
+  return {{Slot::samples, {"sample-order", message}, {}, reorder}};
 }
 
 Edit wrong_start(const Claim& right, const Matrix<double>& start, const State& row) {
   const bool stepped = !try_check(*Judge::of(right), 1, {start, {}}, row).fails();
-  return checked_apart(
-      Slot::radius,
-      {"wrong-start", stepped ? "row 0 is the state after step 1: save the start before the loop, and save copies, "
-                                "since a state updated in place changes its earlier rows"
-                              : "row 0 is not the start; begin from row 0 of x.npy, and save copies of a state "
-                                "that is updated in place"});
+  const char* message = stepped ? "row 0 is the state after step 1: save the start before the loop, and save "
+                                  "copies, since a state updated in place changes its earlier rows"
+                                : "row 0 is not the start; begin from row 0 of x.npy, and save copies of a state "
+                                  "that is updated in place";
+  return {Slot::radius, {"wrong-start", message}, {}, checked_apart};
 }
 
 }  // namespace
@@ -123,14 +86,14 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
     const Measurements measured = measure(measured_claim, transitions, first_bad);
     const bool turned = std::ranges::any_of(
         measured.moves, [](const Move& move) { return move.across > 0.1 * move.theirs + 8 * move.rounding; });
-    const Followed followed = turned ? samples_followed(measured_claim, transitions) : Followed{};
+    const auto followed = turned ? samples_followed(measured_claim, transitions) : std::vector<Followed>{};
     if (evidence.first_bad) observe(measured_claim, evidence, measured, followed, verdict);
     if (!all_finite(transitions.read(first_bad).y.x)) return {};
 
     StepTestbed testbed(right, base, transitions, first_bad, progress);
     testbed.rarely_fails = evidence.bad > 0 && 4 * evidence.bad <= transitions.size() && evident.empty();
     if (start_explained) testbed.starts_right = starts_right;
-    const std::vector<Edit> hints = seen_order(right, transitions, followed);
+    const std::vector<Edit> hints = seen_order(right, transitions.size(), followed);
     found = search(right, testbed, evident, hints);
     if (!found.empty() && testbed.overflow())
       found[0][0].diagnosis.message += fmt::format(
@@ -142,9 +105,7 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
       evident.push_back(*narrower);
       found = {evident};
     }
-    if (found.empty()) found = with_free_lengths(base, evident, hints, transitions);
-    if (found.empty() && evidence.bad > 0 && evidence.misdirected == 0 && !evidence.first_unjudged)
-      found = {{checked_apart(Slot::retraction, free_state_lengths(right.c))}};
+    if (found.empty()) found = with_free_lengths(base, evident, hints, evidence);
   }
   if (!row || start_explained) return found;
   // That row 0 is not the start has been seen, so it is named whatever the steps do.

@@ -9,5 +9,8 @@ namespace sgdref {
 // For a decision that the rule has failed. It fills in `observed` and the pictures, and returns the explanations.
 std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, Decision& decision,
                                   const Progress& progress);
+// The same for one that the envelope has failed.
+std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelope, Verdict& verdict,
+                                           const Progress& progress);
 
 }  // namespace sgdref

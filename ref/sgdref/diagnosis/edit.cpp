@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "sgdref/diagnosis/wrong_stages.hpp"
+#include "sgdref/diagnosis/changes.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/model/tensor_noise.hpp"
 
@@ -13,7 +13,7 @@ namespace sgdref {
 namespace {
 
 // The inputs stay as they are, so the samples and the labels are still the declared model's.
-void read_case_again(Claim& claim, const std::vector<std::string>& settings) {
+void read_case_again(Claim& claim, const Words& settings) {
   Case& c = claim.c;
   if (!c.json) refuse("{}: has no JSON to change", c.name);
   Json json;
@@ -35,18 +35,16 @@ void add_temperatures(const Claim& right, Offer& offer) {
   const Case& c = right.c;
   if (c.dynamics.kind != Dynamics::Kind::langevin) return;
   if (c.update.gradient != Gradient::euclidean) {
-    offer.add(Slot::order,
-              {"no-projection", "matches if the noise is added after the projection; project it with the gradient"},
-              move_after<stages::LangevinNoise, stages::Project>);
+    Topic{offer, Slot::order, "no-projection"}.add(
+        "matches if the noise is added after the projection; project it with the gradient",
+        move_after<stages::LangevinNoise, stages::Project>);
   }
   const double h = right.inputs.step_size(1);
   for (const double factor : {2.0, 0.5, 1e100, 1 / (c.dynamics.beta * c.dynamics.beta), 1 / h, h}) {
     if (factor == 1 || !std::isnormal(factor * c.dynamics.beta)) continue;
-    offer.set(
-        Slot::noise,
-        {"temperature", factor == 1e100
-                            ? "matches if no noise is added: this is the gradient flow"
-                            : fmt::format("matches if β is {} times the case's; the noise is √(2h/β)·Ξ", factor)},
+    Topic{offer, Slot::noise, "temperature"}.set(
+        factor == 1e100 ? "matches if no noise is added: this is the gradient flow"
+                        : fmt::format("matches if β is {} times the case's; the noise is √(2h/β)·Ξ", factor),
         {fmt::format("dynamics.beta={}", factor * c.dynamics.beta)});
   }
 }
@@ -56,36 +54,41 @@ Format next_narrower(const Format& format) {
   return {format.digits > 11 ? 11 : std::max(format.digits - 3, 2), 8};
 }
 
+// The new state is shorter by the factor 1/(1 + 10⁻⁸).
+void shrink_state(Claim& claim) {
+  claim.stages.emplace_back(on_each([](Trained& p) {
+    p.x = p.x / (Value(1.0) + Value(1e-8));
+    // The length is then compared with the exact step's, within that step's whole error.
+    if (p.test.compare != PointTest::Compare::span) p.test.keeps_drift = true;
+  }));
+}
+
 // What a diagnosis measures, and has no edit for.
 void add_unsized_mistakes(const Claim& right, Offer& offer) {
-  if (right.c.space().constrained())
-    offer.add(Slot::norm_epsilon, {"norm-epsilon", ""}, [](Claim& p) { shrink_state(p, 1e-8); });
-  offer.add(Slot::precision, {"lower-precision", ""},
-            [](Claim& p) { p.precision.storage = next_narrower(p.precision.storage); });
-  if (right.precision == binary32)
-    offer.add(Slot::precision, {"lower-precision", ""}, [](Claim& p) { p.precision.operands = tf32; });
+  if (right.c.space().constrained()) Topic{offer, Slot::norm_epsilon, "norm-epsilon"}.add("", shrink_state);
+  const Topic narrower{offer, Slot::precision, "lower-precision"};
+  narrower.add("", [](Claim& p) { p.precision.storage = next_narrower(p.precision.storage); });
+  if (right.precision == binary32) narrower.add("", [](Claim& p) { p.precision.operands = tf32; });
   if (const std::uint64_t B = right.c.update.batch, rows = right.c.sample_rows(); rows >= 2 * B) {
-    offer.add(Slot::samples, {"sample-order", ""}, [=](Claim& p) {
-      p.inputs.sample = [=, sample = p.inputs.sample](std::uint64_t row, Sample& out) {
-        sample((row / B ^ 1) * B % (rows / B * B) + row % B, out);  // neighbouring batches change places
-      };
-    });
+    // Neighbouring batches change places.
+    const auto exchanged = [=](std::uint64_t row) { return (row / B ^ 1) * B % (rows / B * B) + row % B; };
+    Topic{offer, Slot::samples, "sample-order"}.add("", taking_rows(right.c, exchanged));
   }
 }
 
 // Each key that the case gives to `update` is left out, whether or not it acts in this run. So are the model's
 // options.
 void add_options_left_out(const Claim& right, Offer& offer) {
-  static const std::map<std::string, const char*, std::less<>> ids{{"batch", "batch"},
-                                                                   {"reuse", "batch"},
-                                                                   {"lookahead", "look-ahead"},
-                                                                   {"sam", "look-ahead"},
-                                                                   {"clip", "clipping"},
-                                                                   {"weight_decay", "weight-decay"},
-                                                                   {"nesterov", "momentum"},
-                                                                   {"second_layer_rate", "second-layer"},
-                                                                   {"retract_every", "retraction"},
-                                                                   {"norm_epsilon", "norm-epsilon"}};
+  static const std::map<std::string, const char*> ids{{"batch", "batch"},
+                                                      {"reuse", "batch"},
+                                                      {"lookahead", "look-ahead"},
+                                                      {"sam", "look-ahead"},
+                                                      {"clip", "clipping"},
+                                                      {"weight_decay", "weight-decay"},
+                                                      {"nesterov", "momentum"},
+                                                      {"second_layer_rate", "second-layer"},
+                                                      {"retract_every", "retraction"},
+                                                      {"norm_epsilon", "norm-epsilon"}};
   const Case& c = right.c;
   if (!c.json) return;
   const Json update = c.json->value("update", Json::object());
@@ -94,18 +97,17 @@ void add_options_left_out(const Claim& right, Offer& offer) {
     const bool is_convention = key == "gradient" || key == "retraction";
     const bool counts = key == "batch" || key == "reuse" || key == "retract_every" || key == "second_layer_rate";
     if (is_convention || value == false || value == (counts ? 1 : 0)) continue;
-    const auto id = ids.find(key);
-    offer.set(Slot::order, {id != ids.end() ? id->second : key, ""}, {fmt::format("update.{}=null", key)});
+    Topic{offer, Slot::order, ids.contains(key) ? ids.at(key) : key.c_str()}.set("", left_out(c, {key}));
   }
   if (c.json->at("model").value("input_scale", 1.0) != 1)
-    offer.set(Slot::input_scale, {"input-scale", ""}, {"model.input_scale=null"});
+    Topic{offer, Slot::input_scale, "input-scale"}.set("", {"model.input_scale=null"});
 }
 
 }  // namespace
 
 Claim edited(Claim claim, std::vector<Edit> edits) {
   std::ranges::stable_sort(edits, {}, &Edit::slot);
-  std::vector<std::string> settings;
+  Words settings;
   for (const Edit& edit : edits) settings.insert(settings.end(), edit.settings.begin(), edit.settings.end());
   if (!settings.empty()) read_case_again(claim, settings);
   for (const Edit& edit : edits) {
@@ -114,30 +116,30 @@ Claim edited(Claim claim, std::vector<Edit> edits) {
   return claim;
 }
 
-std::optional<Claim> try_edit(const Claim& claim, const Edit& edit) {
-  try {
-    return edited(claim, {edit});
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
-void Offer::fit(Slot slot, const Diagnosis& diagnosis, const std::vector<double>& starts,
-                const std::string& setting, const std::function<void(Claim&, double)>& change) {
-  Family family{.slot = slot, .positive = true};
+Family& Topic::fit(const std::string& message, const std::vector<double>& starts, const Words& settings,
+                   const std::function<Change(double)>& change) const {
+  Family& family = offer.families.emplace_back(Family{.slot = slot, .positive = true});
   for (const double start : starts) family.starts.push_back({start});
-  family.at = [=](const Family::Values& values) {
-    const double v = values[0];
-    Edit edit{slot, {diagnosis.id, boost::replace_all_copy(diagnosis.message, "%v", fmt::format("{:.6g}", v))}};
-    if (!setting.empty()) edit.settings = {boost::replace_all_copy(setting, "%v", fmt::format("{}", v))};
-    if (change) edit.change = [change, v](Claim& claim) { change(claim, v); };
+  family.at = [pattern = Edit{slot, {id, message}, settings}, change](const Family::Values& v) {
+    Edit edit = pattern;
+    boost::replace_all(edit.diagnosis.message, "%v", fmt::format("{:.6g}", v[0]));
+    for (std::string& setting : edit.settings) boost::replace_all(setting, "%v", fmt::format("{}", v[0]));
+    if (change) edit.change = change(v[0]);
     return edit;
   };
-  families.push_back(std::move(family));
+  return family;
 }
 
-bool declares(const Case& c, const char* key) {
+bool declares(const Case& c, std::string_view key) {
   return c.json && c.json->contains("update") && c.json->at("update").contains(key);
+}
+
+Words left_out(const Case& c, const Names& keys) {
+  Words settings;
+  for (const std::string_view key : keys) {
+    if (declares(c, key)) settings.push_back(fmt::format("update.{}=null", key));
+  }
+  return settings;
 }
 
 Edit other_radius(const Claim& claim) {
@@ -154,6 +156,7 @@ std::vector<Edit> known_edits(const Claim& right) {
   if (right.c.model.further.empty()) offer.edits.push_back(other_radius(right));
   common_step_size_edits(right, offer);
   common_geometry_edits(right.c, offer);
+  loop_edits(right.c, offer);
   common_model_edits(right.c, offer);
   common_sample_edits(right, offer);
   add_temperatures(right, offer);
@@ -170,14 +173,14 @@ Offer every_edit(const Claim& claim) {
   rarer_sample_edits(claim, offer);
   for (std::size_t k = certain; k < offer.edits.size(); ++k) offer.edits[k].may_be_right = true;
   if (const Dynamics& dynamics = claim.c.dynamics; dynamics.kind == Dynamics::Kind::langevin)
-    offer.fit(Slot::noise, {"temperature", "matches if β is %v"}, {dynamics.beta}, "dynamics.beta=%v");
+    Topic{offer, Slot::noise, "temperature"}.fit("matches if β is %v", {dynamics.beta}, {"dynamics.beta=%v"});
   return offer;
 }
 
 std::vector<Edit> possible_mistakes(const Claim& right) {
   Offer offer = every_edit(right);
   for (const Family& family : offer.families) {
-    for (const double value : family.usual) offer.edits.push_back(family.at({value}));
+    if (family.usual) offer.edits.push_back(family.at({*family.usual}));
   }
   add_unsized_mistakes(right, offer);
   add_options_left_out(right, offer);

@@ -32,14 +32,17 @@ enum class Slot {
   precision,
 };
 
+using Words = std::vector<std::string>;
+using Change = std::function<void(Claim&)>;
+
 struct Edit {
   Slot slot{};
   Diagnosis diagnosis;
-  std::vector<std::string> settings;   // of the case, as --set takes them
-  std::function<void(Claim&)> change;  // what follows on them, if anything
-  std::vector<std::string> words;      // of the command line, where they can say what `change` does
-  double step_factor = 1;              // where all that `change` does is to scale the step
-  bool same_map = false;               // only its rounding differs, so it is no mistake to be blind to
+  Words settings;          // of the case, as --set takes them
+  Change change;           // what follows on them, if anything
+  Words words;             // of the command line, where they can say what `change` does
+  double step_factor = 1;  // where all that `change` does is to scale the step
+  bool same_map = false;   // only its rounding differs, so it is no mistake to be blind to
   // It never normalises, so that its errors of length add up over a long run.
   bool lets_length_grow = false;
   // It is offered to every case of some kind, and may be just what this one does, as the sign is to labels of ±1.
@@ -51,8 +54,23 @@ struct Edit {
 
 // Throws InputError if the edits have no meaning together, or for this claim.
 Claim edited(Claim claim, std::vector<Edit> edits);
-// The same for one edit, or nothing.
-std::optional<Claim> try_edit(const Claim& claim, const Edit& edit);
+
+// What f makes of the edited claim. Where the edits have no meaning, or f needs inputs that there are not, the
+// result is empty or false.
+template <class F>
+auto under(const Claim& claim, std::vector<Edit> edits, const F& f) -> decltype(f(claim)) {
+  try {
+    return f(edited(claim, std::move(edits)));
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+// The change of an edit whose check was another than the judge's.
+inline void checked_apart(Claim& /*claim*/) {}
+
+// Edits that together make the whole log pass, and of which none can be left out.
+using Explanation = std::vector<Edit>;
 
 // An edit with parameters, which are fitted to the log.
 struct Family {
@@ -61,28 +79,33 @@ struct Family {
   Slot slot{};
   std::vector<Values> starts;
   std::function<Edit(const Values&)> at;
-  Values likely;             // values that are no short decimals, such as 1/√N
-  bool positive = false;     // its parameters are
-  bool holds_scale = false;  // a factor of the whole step is among them
-  Values usual;              // values of its one parameter at which `blind_to` tries it
+  Values likely;                // values that are no short decimals, such as 1/√N
+  bool positive = false;        // its parameters are
+  bool holds_scale = false;     // a factor of the whole step is among them
+  std::optional<double> usual;  // the value of its one parameter at which `blind_to` tries it
 };
 
 // What is tried on a claim, likeliest first.
 struct Offer {
   std::vector<Edit> edits;
   std::vector<Family> families;
+};
 
-  void add(Slot slot, Diagnosis diagnosis, std::function<void(Claim&)> change) {
-    edits.push_back({slot, std::move(diagnosis), {}, std::move(change)});
+// It adds to an offer the edits that share a slot and an id.
+struct Topic {
+  Offer& offer;
+  Slot slot;
+  const char* id;
+
+  void add(std::string message, Change change) const {
+    offer.edits.push_back({slot, {id, std::move(message)}, {}, std::move(change)});
   }
-  void set(Slot slot, Diagnosis diagnosis, std::vector<std::string> settings) {
-    edits.push_back({slot, std::move(diagnosis), std::move(settings)});
+  void set(std::string message, Words settings) const {
+    offer.edits.push_back({slot, {id, std::move(message)}, std::move(settings)});
   }
-  // One positive parameter, for which each %v in the message and in the setting stands.
-  void fit(Slot slot, const Diagnosis& diagnosis, const std::vector<double>& starts, const std::string& setting,
-           const std::function<void(Claim&, double)>& change = {});
-  // Gives the last family a usual value.
-  void usually(double value) { families.back().usual.push_back(value); }
+  // One positive parameter, for which each %v in the message and in the settings stands.
+  Family& fit(const std::string& message, const std::vector<double>& starts, const Words& settings,
+              const std::function<Change(double)>& change = {}) const;
 };
 
 // The common ones, which have no parameters.
@@ -97,8 +120,11 @@ void common_sample_edits(const Claim& claim, Offer& offer);
 void rarer_sample_edits(const Claim& claim, Offer& offer);
 void common_model_edits(const Case& c, Offer& offer);
 void rarer_model_edits(const Case& c, Offer& offer);
+void common_activation_edits(const Case& c, Offer& offer);
+void rarer_activation_edits(const Case& c, Offer& offer);
 void common_geometry_edits(const Case& c, Offer& offer);
 void rarer_geometry_edits(const Case& c, Offer& offer);
+void loop_edits(const Case& c, Offer& offer);
 void common_step_size_edits(const Claim& claim, Offer& offer);
 void rarer_step_size_edits(const Claim& claim, Offer& offer);
 void optimiser_edits(const Claim& claim, Offer& offer);
@@ -108,6 +134,8 @@ Family step_scales(const Claim& claim);
 Claim with_step_factor(Claim claim, double factor);
 Diagnosis step_scale_diagnosis(double scale);
 // Whether the case's `update` has that key.
-bool declares(const Case& c, const char* key);
+bool declares(const Case& c, std::string_view key);
+// The settings that take out those of the keys that it has.
+Words left_out(const Case& c, const Names& keys);
 
 }  // namespace sgdref

@@ -1,47 +1,9 @@
-#include "sgdref/diagnosis/envelope_diagnosis.hpp"
-
-#include "sgdref/base/bisect.hpp"
-#include "sgdref/diagnosis/move_differences.hpp"
+// The diagnosis of a log that was judged by the envelope.
+#include "sgdref/diagnosis/diagnose.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
 
 namespace sgdref {
 namespace {
-
-// Whether the path stays within twice the envelope of the log's first rows: the log itself may be one width off.
-bool follows_the_log(const Claim& right, Path& path, const Envelope& envelope, std::size_t rows) {
-  try {
-    for (std::uint64_t row = 0, t = 0; row < std::min(rows, envelope.rows.size()); ++row) {
-      while (t < envelope.log.step_of(row)) path.step(++t);
-      const Matrix<Quad> gap = as_logged(right, envelope.log, path.state()) - envelope.rows[row];
-      if (!(norm(approx(gap)) <= 2 * envelope.widths[row])) return false;
-    }
-  } catch (const InputError&) {
-    return false;
-  }
-  return true;
-}
-
-bool follows_the_log(const Claim& right, const Edit& edit, const Envelope& envelope) {
-  try {
-    const Claim wrong = edited(right, {edit});
-    if (wrong.radius_sqrt_n != right.radius_sqrt_n) return false;
-    if (edit.may_be_right && takes_the_same_steps(right, wrong, {right.inputs.start, {}})) return false;
-    const auto path = wrong.precision == right.precision ? centre_path(wrong) : Path::in(wrong.precision, wrong, 0);
-    return follows_the_log(right, *path, envelope, envelope.rows.size());
-  } catch (const InputError&) {
-    return false;  // it has no meaning for this case, or needs inputs that there are not
-  }
-}
-
-// The least relative error of the step size, to a factor √2, that takes a run outside within 256 rows.
-std::optional<double> smallest_step_error(const Claim& right, const Envelope& envelope) {
-  const auto error = [](int k) { return std::exp2(-0.5 * k); };
-  const auto shows = [&](int k) {
-    return !follows_the_log(right, *centre_path(with_step_factor(right, 1 + error(k))), envelope, 256) &&
-           !follows_the_log(right, *centre_path(with_step_factor(right, 1 - error(k))), envelope, 256);
-  };
-  return shows(0) ? std::optional(error(last_that_holds(0, 105, shows))) : std::nullopt;
-}
 
 // A claim is run from the start, and compared with the log's rows up to a few after the first bad one.
 class EnvelopeTestbed final : public Testbed {
@@ -103,12 +65,8 @@ class EnvelopeTestbed final : public Testbed {
       }
     } catch (const Breakdown&) {  // the picture ends there
     }
-    return {"The log beside our path",
-            "step",
-            log_->holds == Log::Holds::states ? "the first coordinate" : "the overlap",
-            false,
-            false,
-            {ours, theirs}};
+    const char* shown = log_->holds == Log::Holds::states ? "the first coordinate" : "the overlap";
+    return {.title = "The log beside our path", .x_label = "step", .y_label = shown, .series = {ours, theirs}};
   }
 
  private:
@@ -120,17 +78,6 @@ class EnvelopeTestbed final : public Testbed {
 };
 
 }  // namespace
-
-std::vector<std::pair<double, std::uint64_t>> worst_ratios(const Envelope& envelope) {
-  const std::size_t rows = envelope.ratios.size();
-  std::vector<std::pair<double, std::uint64_t>> worst(std::min<std::size_t>(rows, 256));
-  for (std::size_t row = 0; row < rows; ++row) {
-    auto& part = worst[row * worst.size() / rows];
-    if (std::isfinite(envelope.ratios[row]))
-      part = std::max(part, {envelope.ratios[row], envelope.log.step_of(row)});
-  }
-  return worst;
-}
 
 std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelope, Verdict& verdict,
                                            const Progress& progress) {
@@ -149,25 +96,11 @@ std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelop
       envelope.ratios[bad] * envelope.widths[bad]));
   EnvelopeTestbed testbed(right, envelope, progress);
   verdict.pictures.push_back(testbed.picture(std::min<std::uint64_t>(envelope.log.rows(), 2 * bad + 64)));
-  std::vector<Explanation> found = t > 0 || envelope.log.holds == Log::Holds::states
-                                       ? search(right, testbed, {}, {})
-                                       : std::vector<Explanation>{};
-  if (t == 0 && found.empty())
-    found = {{{Slot::radius,
-               {"wrong-start", "row 0 is not the start; for a run from your own generator, use --law"},
-               {},
-               [](Claim& /*claim*/) {}}}};
-  return found;
-}
-
-void weigh_envelope(const Claim& right, const Envelope& envelope, Verdict& verdict) {
-  for (const Edit& edit : possible_mistakes(right)) {
-    if (!verdict.is_blind_to(edit.diagnosis.id) && follows_the_log(right, edit, envelope))
-      verdict.admit(edit.diagnosis.id);
-  }
-  if (!verdict.passed()) return;
-  verdict.smallest_step_error = smallest_step_error(right, envelope);
-  if (!verdict.smallest_step_error) verdict.admit("step-scale");
+  std::vector<Explanation> found;
+  if (t > 0 || envelope.log.holds == Log::Holds::states) found = search(right, testbed, {}, {});
+  if (t > 0 || !found.empty()) return found;
+  const char* message = "row 0 is not the start; for a run from your own generator, use --law";
+  return {{{Slot::radius, {"wrong-start", message}, {}, checked_apart}}};
 }
 
 }  // namespace sgdref

@@ -9,8 +9,6 @@
 namespace sgdref {
 namespace {
 
-using Words = std::vector<std::string>;
-
 constexpr const char* advice = ". If that is meant, declare it: ";
 
 // Drawn labels come from the student's activation unless the case names a teacher's.
@@ -63,7 +61,7 @@ void withdraw_advice(Verdict& verdict) {
   for (Diagnosis& entry : verdict.diagnosis) entry.message = entry.message.substr(0, entry.message.find(advice));
 }
 
-std::string shell_words(const std::vector<std::string>& words) {
+std::string shell_words(const Words& words) {
   std::string line;
   for (const std::string& word : words) {
     const bool plain = std::ranges::all_of(

@@ -1,7 +1,7 @@
 // From explanations to what a verdict says of them.
 #pragma once
 
-#include "sgdref/diagnosis/search.hpp"
+#include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/io/problem.hpp"
 
 namespace sgdref {
@@ -15,12 +15,11 @@ void word_explanations(const std::vector<Explanation>& explanations, const Probl
 
 // Whether the log passes with these words added to the command. The case is read again, as the command would read
 // it.
-bool passes_under(const std::vector<std::string>& words, const Problem& problem, VerifyOptions options,
-                  const Passes& passes);
+bool passes_under(const Words& words, const Problem& problem, VerifyOptions options, const Passes& passes);
 // Takes `passes_with` and all advice out of a verdict.
 void withdraw_advice(Verdict& verdict);
 
 // The words as a shell takes them.
-std::string shell_words(const std::vector<std::string>& words);
+std::string shell_words(const Words& words);
 
 }  // namespace sgdref

@@ -3,8 +3,7 @@
 
 #include <map>
 
-#include "sgdref/diagnosis/failed_log.hpp"
-#include "sgdref/diagnosis/simulation.hpp"
+#include "sgdref/diagnosis/search.hpp"
 #include "sgdref/judge/stepwise.hpp"
 
 namespace sgdref {
@@ -38,9 +37,9 @@ class StepTestbed final : public Testbed {
   void take_in(std::uint64_t index);
   [[nodiscard]] Matrix<double> sketch(const Matrix<double>& X) const;
 
-  const Claim* right_;
-  const Claim* base_;
-  Transitions* transitions_;
+  const Claim& right_;
+  const Claim& base_;
+  Transitions& transitions_;
   std::uint64_t first_bad_;
   Progress progress_;
   std::vector<std::size_t> rows_;  // of a sketch

@@ -1,8 +1,7 @@
 #include "sgdref/diagnosis/free_lengths.hpp"
 
-#include "sgdref/diagnosis/edit.hpp"
+#include "sgdref/diagnosis/changes.hpp"
 #include "sgdref/diagnosis/move_differences.hpp"
-#include "sgdref/diagnosis/wrong_stages.hpp"
 
 namespace sgdref {
 namespace {
@@ -14,10 +13,9 @@ struct Factors {
 };
 
 // Returns the moves at the last factors.
-std::vector<Move> fit_factors(const Claim& claim, Simulation& simulation, const Transition& step,
-                              Factors& factors) {
+Moves fit_factors(const Claim& claim, Simulation& simulation, const Transition& step, Factors& factors) {
   factors = {std::vector(claim.c.model.rank, 1.0)};
-  std::vector<Move> moves;
+  Moves moves;
   for (int iteration = 0; iteration < 12; ++iteration) {
     const std::optional<State> y = simulation.step(step.t, step.x);
     if (!y) break;
@@ -36,29 +34,29 @@ std::vector<Move> fit_factors(const Claim& claim, Simulation& simulation, const 
   return moves;
 }
 
-}  // namespace
-
+// If every step passes once each column's move has a length of its own: `schedule`, or `step-varies`.
 std::optional<Diagnosis> free_step_lengths(const Claim& claim, Transitions& transitions) {
   // In few dimensions too little is left to check.
   if (claim.remembers() || claim.c.dimension < claim.c.model.rank + 3 || transitions.size() < 2) return {};
   Factors factors;
   Claim freed = claim;
-  change_moves(freed, [&factors, r = claim.c.model.rank](const Step& /*step*/, const Trained& p) {
+  const auto scale = [&factors, r = claim.c.model.rank](Trained& p) {
     // A trained second layer's gradient has no factor f′, so it stays as it is.
-    if (p.name == "second_layer" || p.columns != r) return p.U;
+    if (p.name == "second_layer" || p.columns != r) return;
     const Value by = Step::input("factors", 1, r, [&factors](std::uint64_t /*t*/, Matrix<double>& row) {
       std::ranges::copy(factors.of_column, row.data());
     });
     const Value slack = Step::number("slack", [&factors](std::uint64_t /*t*/) { return factors.slack; });
-    return allow(Allowance::share_of_itself, by * p.U, {slack});
-  });
+    p.U = allow(Allowance::share_of_itself, by * p.U, {slack});
+  };
+  changing_moves(on_each(scale))(freed);
   if (!has_room_to_judge(freed)) return {};
   Simulation simulation(freed, binary64);
   const std::unique_ptr<Judge> judge = Judge::of(freed);
   std::vector<double> all;
   for (std::uint64_t index = 0; index < transitions.size(); ++index) {
     const Transition& step = transitions.read(index);
-    const std::vector<Move> moves = fit_factors(freed, simulation, step, factors);
+    const Moves moves = fit_factors(freed, simulation, step, factors);
     if (const Finding finding = try_check(*judge, step.t, step.x, step.y); finding.fails() || !finding.judged)
       return {};
     for (const Move& move : moves) {
@@ -85,6 +83,7 @@ std::optional<Diagnosis> free_step_lengths(const Claim& claim, Transitions& tran
                                claim.c.model.rank > 1 ? " of each column" : "", least, digits, most, digits)};
 }
 
+// For a log whose every step is right but for the state's length, or its basis.
 Diagnosis free_state_lengths(const Case& c) {
   if (c.space().point_test(c.update.retraction).compare != PointTest::Compare::span || c.model.rank == 1)
     return {"no-normalisation",
@@ -93,6 +92,30 @@ Diagnosis free_state_lengths(const Case& c) {
   return {"retraction",
           "matches if the columns are another basis of the right space: the orthonormalisation is another, or is "
           "not finished"};
+}
+
+}  // namespace
+
+std::vector<Explanation> with_free_lengths(const Claim& base, const Explanation& evident,
+                                           const std::vector<Edit>& hints, StepEvidence& evidence) {
+  std::vector<Explanation> tried{{}};
+  for (const std::vector<Edit>& edits : {known_edits(base), hints}) {
+    for (const Edit& edit : edits) {
+      const bool other_stage = edit.slot == Slot::samples || edit.slot == Slot::space ||
+                               edit.diagnosis.id == "no-normalisation" || edit.diagnosis.id == "qr-signs";
+      if (other_stage && step_cost(base.c) < 1e6) tried.push_back({edit});
+    }
+  }
+  for (Explanation& edits : tried) {
+    const auto lengths =
+        under(base, edits, [&](const Claim& claim) { return free_step_lengths(claim, evidence.transitions); });
+    if (!lengths) continue;
+    edits.insert(edits.begin(), evident.begin(), evident.end());
+    edits.push_back({Slot::scale, *lengths, {}, checked_apart});
+    return {edits};
+  }
+  if (evidence.bad == 0 || evidence.misdirected > 0 || evidence.first_unjudged) return {};
+  return {{{Slot::retraction, free_state_lengths(base.c), {}, checked_apart}}};
 }
 
 }  // namespace sgdref

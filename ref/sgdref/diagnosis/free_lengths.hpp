@@ -1,15 +1,13 @@
 // The last resort: programs that are ours but for a length, which may be anything at each step.
 #pragma once
 
-#include "sgdref/judge/transitions.hpp"
-#include "sgdref/judge/verdict.hpp"
+#include "sgdref/diagnosis/edit.hpp"
+#include "sgdref/judge/stepwise.hpp"
 
 namespace sgdref {
 
-// If every step passes once each column's move has a length of its own: `schedule`, or `step-varies`.
-std::optional<Diagnosis> free_step_lengths(const Claim& claim, Transitions& transitions);
-
-// For a log whose every step is right but for the state's length, or its basis.
-Diagnosis free_state_lengths(const Case& c);
+// `base` is the claim with the evident edits. It may need one more, of the samples or the state, or of the hints.
+std::vector<Explanation> with_free_lengths(const Claim& base, const Explanation& evident,
+                                           const std::vector<Edit>& hints, StepEvidence& evidence);
 
 }  // namespace sgdref

@@ -3,9 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sgdref/diagnosis/activation_edits.hpp"
-#include "sgdref/diagnosis/wrong_stages.hpp"
+#include "sgdref/diagnosis/changes.hpp"
 #include "sgdref/model/network.hpp"
+#include "sgdref/model/tensor.hpp"
+#include "sgdref/model/tensor_noise.hpp"
 
 namespace sgdref {
 namespace {
@@ -15,25 +16,21 @@ bool has_activation(const Case& c) { return c.model.kind == "single-index" || c.
 // The case's loss, by its name if it has one.
 std::string loss_of(const Case& c) { return plain_name(c.json->at("model").value("loss", "squared")); }
 
-void add_loss(Offer& offer, const std::string& called, const std::string& loss) {
-  offer.set(Slot::loss, {"loss", "matches " + called}, {"model.loss=" + loss});
-}
-
-void add_losses(const Case& c, Offer& offer) {
-  for (const std::string loss : {"squared", "half-squared", "correlation"}) {
-    if (loss != loss_of(c)) add_loss(offer, "the " + loss + " loss", loss);
+void add_losses(const Case& c, const Topic& loss) {
+  for (const std::string other : {"squared", "half-squared", "correlation"}) {
+    if (other != loss_of(c)) loss.set("matches the " + other + " loss", {"model.loss=" + other});
   }
-  add_loss(offer, "the absolute loss |p − y|", "abs(p-y)");
-  add_loss(offer, "the loss (p + y)², with the label's sign turned", "(p+y)^2");
-  add_loss(offer, "the loss log cosh(p − y)", "softplus(2*(p-y))-p");
-  offer.fit(Slot::loss, {"loss", "matches Huber's loss with the threshold %v"}, {1, 0.1},
-            "model.loss=min(abs(p-y),%v)*(abs(p-y)-min(abs(p-y),%v)/2)");
+  loss.set("matches the absolute loss |p − y|", {"model.loss=abs(p-y)"});
+  loss.set("matches the loss (p + y)², with the label's sign turned", {"model.loss=(p+y)^2"});
+  loss.set("matches the loss log cosh(p − y)", {"model.loss=softplus(2*(p-y))-p"});
+  loss.fit("matches Huber's loss with the threshold %v", {1, 0.1},
+           {"model.loss=min(abs(p-y),%v)*(abs(p-y)-min(abs(p-y),%v)/2)"});
 }
 
-void add_other_models(const Case& c, Offer& offer) {
+void add_other_models(const Case& c, const Topic& loss) {
   const auto add = [&](const std::string& called, Json model) {
     if (c.model.input_scale != 1) model["input_scale"] = c.model.input_scale;
-    offer.set(Slot::loss, {"loss", "matches " + called}, {"model=" + model.dump()});
+    loss.set("matches " + called, {"model=" + model.dump()});
   };
   const auto index = [](const char* activation, const char* loss) {
     return Json{{"kind", "single-index"}, {"activation", activation}, {"loss", loss}};
@@ -48,115 +45,135 @@ void add_other_models(const Case& c, Offer& offer) {
   add("the absolute loss |s − y|", index("identity", "abs(p-y)"));
 }
 
-void add_layer_edits(const Case& c, Offer& offer) {
-  const auto diagnosis = [](const std::string& condition) {
-    return Diagnosis{"second-layer", "matches if " + condition};
-  };
-  const auto is_trained = [&](const char* name) { return c.model.trains(name).has_value(); };
-  const auto width = static_cast<double>(c.model.rank);
-  if (!is_trained("second_layer")) {
-    offer.fit(Slot::layer, diagnosis("every weight of the second layer is %v"), {1 / width, 1},
-              "model.second_layer=%v");
-    offer.families.back().likely = {1 / width, 1 / std::sqrt(width)};
-  }
-  if (!is_trained("bias") && c.json->at("model").contains("bias"))
-    offer.set(Slot::layer, diagnosis("the bias is left out"), {"model.bias=null"});
-  // Each move is multiplied by factor(step, parameter), if that gives one.
-  const auto add_factor = [&](const std::string& condition,
-                              const std::function<Value(const Step&, const Trained&)>& factor) {
-    const auto move = [factor](const Step& step, const Trained& p) {
-      const Value by = factor(step, p);
-      return by ? allow(Allowance::share_of_itself, by * p.U, {}, {4}) : p.U;
-    };
-    offer.add(Slot::layer, diagnosis(condition), [move](Claim& p) { change_moves(p, move); });
-  };
-  const Json& model = c.json->at("model");
-  if (is_trained("second_layer") || (model.contains("second_layer") && model["second_layer"].is_array())) {
-    add_factor("the first layer's gradient lacks the second layer's factor cⱼ",
-               [](const Step& step, const Trained& p) {
-                 const Value weights =
-                     std::any_cast<const Network&>(step.c.model.formulas).second_layer.in(step.all(&Trained::x));
-                 return p.name == "second_layer" ? Value() : Value(1.0) / transpose(weights);
-               });
-  }
-  if (c.model.further.empty()) return;
-  for (const Parameter& frozen : c.model.further) {
-    add_factor(fmt::format("{} is never updated", frozen.name),
-               [name = frozen.name](const Step& /*step*/, const Trained& p) {
-                 return p.name == name ? Value(0.0) : Value();
-               });
-  }
-  offer.set(Slot::layer, diagnosis("only the first layer's weights are updated"), {"update.second_layer_rate=0"});
-  offer.fit(Slot::layer, diagnosis("the trained second layer and bias move at %v times the step size"), {1},
-            "update.second_layer_rate=%v");
-  offer.families.back().likely = {1 / c.N(), 1 / width, c.N(), width};
-  if (!is_trained("second_layer")) return;
-  add_factor("the second layer is updated first, and its new weights enter the first layer's gradient",
-             [](const Step& step, const Trained& p) {
-               const Trained& second = step.parameters[1];
-               return p.name == second.name ? Value() : Value(1.0) + second.U / second.x;
-             });
+// The moves of the first layer, which has the bias too, are multiplied by factor(step).
+Change scaling_first_layer(Value (*factor)(const Step&)) {
+  return changing_moves({[factor](Step& step) {
+    for (Trained& p : step.parameters) {
+      if (p.name != "second_layer") p.U = allow(Allowance::share_of_itself, factor(step) * p.U, {}, {4});
+    }
+  }});
 }
 
-void set_snrs(Offer& offer, const char* message, const std::vector<double>& snrs) {
-  offer.set(Slot::loss, {"loss", message}, {fmt::format("model.snrs=[{}]", fmt::join(snrs, ","))});
+void add_layer_edits(const Case& c, Offer& offer) {
+  const Topic layer{offer, Slot::layer, "second-layer"};
+  const Json& model = c.json->at("model");
+  const bool trained = c.model.trains("second_layer").has_value();
+  const auto width = static_cast<double>(c.model.rank);
+  if (!trained) {
+    layer.fit("matches if every weight of the second layer is %v", {1 / width, 1}, {"model.second_layer=%v"});
+    offer.families.back().likely = {1 / width, 1 / std::sqrt(width)};
+  }
+  if (!c.model.trains("bias") && model.contains("bias"))
+    layer.set("matches if the bias is left out", {"model.bias=null"});
+  const auto without_factor = [](const Step& step) {
+    const auto& network = std::any_cast<const Network&>(step.c.model.formulas);
+    return Value(1.0) / transpose(network.second_layer.in(step.all(&Trained::x)));
+  };
+  if (trained || (model.contains("second_layer") && model["second_layer"].is_array()))
+    layer.add("matches if the first layer's gradient lacks the second layer's factor cⱼ",
+              scaling_first_layer(without_factor));
+  if (c.model.further.empty()) return;
+  for (const Parameter& frozen : c.model.further) {
+    const auto freeze = [name = frozen.name](Trained& p) { p.U = p.name == name ? 0.0 * p.U : p.U; };
+    layer.add(fmt::format("matches if {} is never updated", frozen.name), changing_moves(on_each(freeze)));
+  }
+  layer.set("matches if only the first layer's weights are updated", {"update.second_layer_rate=0"});
+  layer.fit("matches if the trained second layer and bias move at %v times the step size", {1},
+            {"update.second_layer_rate=%v"});
+  offer.families.back().likely = {1 / c.N(), 1 / width, c.N(), width};
+  if (!trained) return;
+  const auto new_over_old = [](const Step& step) {
+    return Value(1.0) + step.parameters[1].U / step.parameters[1].x;
+  };
+  layer.add("matches if the second layer is updated first, and its new weights enter the first layer's gradient",
+            scaling_first_layer(new_over_old));
+}
+
+// A tensor's gradient is Y(x, …, ·, …, x) with the gap in one slot, perhaps times p. That is right for a symmetric
+// tensor only.
+void contract_one_slot(int slot, bool times_p, Claim& claim) {
+  Model& model = claim.c.model;
+  model.written_gradient = [=, tensors = model.tensors, manifold = model.manifold](const Values& x,
+                                                                                   const Batch& batch) {
+    const Value& X = x[0];
+    Value G;
+    for (std::size_t k = 0; k < tensors.size(); ++k) {
+      const int p = tensors[k].order;
+      const int open = std::min(slot + 1, p);
+      // Where no last slot is taken, the first is taken for all columns at once.
+      const bool begins_first = open == p && p > 1;
+      const Value T =
+          begins_first ? contract_first(batch.arrays.at(k), X) : contract_last(batch.arrays.at(k), X, p - open);
+      const Value slots = from_columns(X.columns(), [&](std::size_t j) {
+        Value t = column_of(T, j);
+        while (t.size() > X.rows()) t = contract_first(t, column_of(X, j));
+        return t;
+      });
+      const Value part = (times_p ? 1.0 * p : 1.0) * (column_weights(tensors[k], manifold, X.columns()) * slots);
+      G = G ? G + part : part;
+    }
+    return Values{batch.total(G)};
+  };
+}
+
+std::string snrs_setting(const std::vector<double>& snrs) {
+  return fmt::format("model.snrs=[{}]", fmt::join(snrs, ","));
 }
 
 }  // namespace
 
 void common_model_edits(const Case& c, Offer& offer) {
+  const Topic loss{offer, Slot::loss, "loss"};
   if (has_activation(c)) {
     common_activation_edits(c, offer);
     const std::string other = loss_of(c).ends_with("squared") ? "correlation" : "squared";
-    add_loss(offer, "the " + other + " loss", other);
+    loss.set("matches the " + other + " loss", {"model.loss=" + other});
   }
   if (c.model.kind == "mixture" && c.json->at("model").at("weight") != 0.5) {
-    offer.set(Slot::loss, {"loss", "matches if the shift h = ½ log(w/(1 − w)) is missing"}, {"model.weight=0.5"});
-    offer.set(Slot::loss, {"loss", "matches if w and 1 − w are exchanged"},
-              {fmt::format("model.weight={}", 1 - c.json->at("model").at("weight").get<double>())});
+    const double w = c.json->at("model").at("weight");
+    loss.set("matches if the shift h = ½ log(w/(1 − w)) is missing", {"model.weight=0.5"});
+    loss.set("matches if w and 1 − w are exchanged", {fmt::format("model.weight={}", 1 - w)});
   }
   const std::vector ones(c.model.rank, 1.0);
   if (c.model.kind == "multi-spike" && c.model.tensors[0].snrs != ones)
-    set_snrs(offer, "matches if the columns' losses are not weighted by their λ_j", ones);
+    loss.set("matches if the columns' losses are not weighted by their λ_j", {snrs_setting(ones)});
   int slots = 0;
   for (const SpikedNoise& tensor : c.model.tensors) slots = std::max(slots, tensor.order);
   for (int slot = 0; slots > 1 && slot < slots; ++slot) {
     for (const bool times_p : {true, false}) {
-      offer.add(
-          Slot::derivative,
-          {"one-slot", fmt::format("matches if the gradient is {}the contraction that leaves slot {} open; Y is "
-                                   "not symmetric, so sum over all p slots",
-                                   times_p ? "p times " : "", slot + 1)},
-          [=](Claim& p) { contract_one_slot(p, slot, times_p); });
+      Topic{offer, Slot::derivative, "one-slot"}.add(
+          fmt::format("matches if the gradient is {}the contraction that leaves slot {} open; Y is not symmetric, "
+                      "so sum over all p slots",
+                      times_p ? "p times " : "", slot + 1),
+          std::bind_front(contract_one_slot, slot, times_p));
     }
   }
 }
 
 void rarer_model_edits(const Case& c, Offer& offer) {
+  const Topic loss{offer, Slot::loss, "loss"};
   const std::string& kind = c.model.kind;
   if (has_activation(c)) {
     rarer_activation_edits(c, offer);
-    add_losses(c, offer);
+    add_losses(c, loss);
   }
-  if (kind == "glm" || kind == "linear-regression") add_other_models(c, offer);
+  if (kind == "glm" || kind == "linear-regression") add_other_models(c, loss);
   if (kind == "network") add_layer_edits(c, offer);
   if (kind == "mixture")
-    offer.fit(Slot::loss, {"loss", "matches the shift h of a mixture with the weight %v"}, {0.5},
-              "model.weight=%v");
+    loss.fit("matches the shift h of a mixture with the weight %v", {0.5}, {"model.weight=%v"});
   if (kind == "tensor-tensor") {
-    offer.fit(Slot::loss, {"loss", "matches if the two losses have the weights 1 and %v"}, {1},
-              "model.weights=[1,%v]");
-    offer.set(Slot::loss, {"loss", "matches if the second tensor is left out"},
-              {fmt::format(R"(model={{"kind":"spiked-tensor","order":{},"snr":1}})", c.model.tensors[0].order)});
+    loss.fit("matches if the two losses have the weights 1 and %v", {1}, {"model.weights=[1,%v]"});
+    loss.set("matches if the second tensor is left out",
+             {fmt::format(R"(model={{"kind":"spiked-tensor","order":{},"snr":1}})", c.model.tensors[0].order)});
   }
   if (kind == "multi-spike") {
     const std::vector<double>& snrs = c.model.tensors[0].snrs;
-    set_snrs(offer, "matches if the weights λ_j are taken in reverse order", {snrs.rbegin(), snrs.rend()});
+    loss.set("matches if the weights λ_j are taken in reverse order", {snrs_setting({snrs.rbegin(), snrs.rend()})});
   }
   if (!c.model.tensors.empty()) return;
   const double root = std::sqrt(c.N());
-  offer.fit(Slot::input_scale, {"input-scale", "matches if s = c·a·x with the input scale c = %v"},
-            {1, 1 / root, root}, "model.input_scale=%v");
+  const Topic scale{offer, Slot::input_scale, "input-scale"};
+  scale.fit("matches if s = c·a·x with the input scale c = %v", {1, 1 / root, root}, {"model.input_scale=%v"});
   offer.families.back().likely = {1 / root, root, 1 / c.N(), std::numbers::sqrt2, 1 / std::numbers::sqrt2};
 }
 

@@ -7,24 +7,21 @@ namespace {
 
 constexpr std::size_t least_moves = 12;
 
-std::vector<Move> sorted_by(const Variable& variable, std::vector<Move> moves) {
+Moves sorted_by(const Variable& variable, Moves moves) {
   std::erase_if(moves, [&](const Move& move) { return !std::isfinite(variable.of(move) + move.ratio); });
   std::ranges::stable_sort(moves, {}, variable.of);
   return moves;
 }
 
-double roughness_in(const Variable& variable, const std::vector<Move>& given) {
-  std::vector<Move> moves = sorted_by(variable, given);
+double roughness_in(const Variable& variable, const Moves& given) {
+  Moves moves = sorted_by(variable, given);
   // The neurons of one step share t and the residual. Each is judged by neighbours from other steps.
   const auto neighbour = [&](std::size_t k, std::size_t direction) {
     std::size_t other = k;
     while (other < moves.size() && variable.of(moves[other]) == variable.of(moves[k])) other += direction;
     return other;
   };
-  std::vector<double> ratios;
-  ratios.reserve(moves.size());
-  for (const Move& move : moves) ratios.push_back(move.ratio);
-  const double middle = median_of(ratios);
+  const double middle = median_of(moves, &Move::ratio);
   std::vector<double> errors;
   std::vector<double> distances;
   for (std::size_t k = 0; k < moves.size(); ++k) {
@@ -47,8 +44,8 @@ double roughness_in(const Variable& variable, const std::vector<Move>& given) {
 
 // With ρ the residual, a wrong formula for f or f′ makes g err by A(s) + B(s)ρ. Over seven moves that neighbour in
 // s that is nearly linear in 1, s, ρ and sρ. Of noise, such a fit leaves 3/7 of the squares.
-double share_beyond_a_formula(const std::vector<Move>& given) {
-  std::vector<Move> moves = sorted_by(variables[1], given);
+double share_beyond_a_formula(const Moves& given) {
+  Moves moves = sorted_by(variables[1], given);
   std::erase_if(moves, [](const Move& move) { return !std::isfinite(move.their_g - move.our_g); });
   std::vector<double> shares;
   for (std::size_t first = 0; first + 7 <= moves.size(); ++first) {
@@ -68,13 +65,12 @@ double share_beyond_a_formula(const std::vector<Move>& given) {
 
 }  // namespace
 
-const std::array<Variable, 4> variables{
-    {{"the step's number t", "a schedule", [](const Move& move) { return static_cast<double>(move.t); }},
-     {"s", "a wrong derivative", [](const Move& move) { return move.s; }},
-     {"the residual", "another loss, or clipping", [](const Move& move) { return move.residual; }},
-     {"the gradient's norm", "clipping", [](const Move& move) { return move.gradient_norm; }}}};
+const std::array<Variable, 4> variables{{{"the step's number t", "a schedule", &Move::t},
+                                         {"s", "a wrong derivative", &Move::s},
+                                         {"the residual", "another loss, or clipping", &Move::residual},
+                                         {"the gradient's norm", "clipping", &Move::gradient_norm}}};
 
-Trend best_trend(const std::vector<Move>& moves) {
+Trend best_trend(const Moves& moves) {
   Trend best;
   for (const Variable& variable : variables) {
     if (const double roughness = roughness_in(variable, moves); roughness < best.roughness)
@@ -83,14 +79,16 @@ Trend best_trend(const std::vector<Move>& moves) {
   return best;
 }
 
-bool lengths_are_noise(const std::vector<Move>& moves) {
-  const auto longer =
-      static_cast<std::size_t>(std::ranges::count_if(moves, [](const Move& move) { return move.ratio > 1; }));
-  const auto shorter =
-      static_cast<std::size_t>(std::ranges::count_if(moves, [](const Move& move) { return move.ratio < 1; }));
+bool errs_both_ways(const Moves& moves, const Reading& factor) {
+  const std::size_t longer = std::ranges::count_if(moves, [&](const Move& move) { return factor(move) > 1; });
+  const std::size_t shorter = std::ranges::count_if(moves, [&](const Move& move) { return factor(move) < 1; });
+  return longer + shorter >= least_moves && 5 * std::min(longer, shorter) >= longer + shorter;
+}
+
+bool lengths_are_noise(const Moves& moves) {
   // Where g is not known, nothing tells noise from a formula of a whole batch or tensor.
-  return longer + shorter >= least_moves && 5 * std::min(longer, shorter) >= longer + shorter &&
-         best_trend(moves).roughness > 0.4 && share_beyond_a_formula(moves) > 0.1;
+  return errs_both_ways(moves, &Move::ratio) && best_trend(moves).roughness > 0.4 &&
+         share_beyond_a_formula(moves) > 0.1;
 }
 
 }  // namespace sgdref

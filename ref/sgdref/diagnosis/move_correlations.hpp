@@ -8,7 +8,7 @@ namespace sgdref {
 struct Variable {
   const char* name;
   const char* typical_of;  // the mistakes under which the ratio follows it
-  double (*of)(const Move&);
+  Reading of;
 };
 extern const std::array<Variable, 4> variables;
 
@@ -19,10 +19,13 @@ struct Trend {
   double roughness = INFINITY;
 };
 // The variable that the ratios follow best. None, for under twelve moves.
-Trend best_trend(const std::vector<Move>& moves);
+Trend best_trend(const Moves& moves);
+
+// Whether a factor is not 1 in twelve moves or more, and a fifth of those at least are on either side.
+bool errs_both_ways(const Moves& moves, const Reading& factor);
 
 // Whether the errors of the moves' lengths are like rounding errors, and not like a formula's: of both signs, with
 // no trend, and with an error of g that is no smooth function of s and the label.
-bool lengths_are_noise(const std::vector<Move>& moves);
+bool lengths_are_noise(const Moves& moves);
 
 }  // namespace sgdref

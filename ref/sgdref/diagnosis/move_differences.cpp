@@ -9,6 +9,9 @@ namespace sgdref {
 namespace {
 
 bool has_one_ridge_sample(const Case& c) { return c.model.tensors.empty() && c.update.batch == 1; }
+std::uint64_t row_of_step(const Claim& claim, std::uint64_t t) {
+  return claim.inputs.row_of((t - 1) / claim.c.reuse);
+}
 
 double residual_of(const Model& model, const Matrix<double>& X, const Sample& sample) {
   const Matrix<double>& a = sample.arrays[0];
@@ -21,12 +24,12 @@ double residual_of(const Model& model, const Matrix<double>& X, const Sample& sa
 }
 
 // Fills in what the sample tells of a step's moves.
-void add_ridge_terms(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
-                     std::span<Move> moves) {
+void add_ridge_terms(const Claim& claim, const Transition& step, const Matrix<double>& ours,
+                     const Matrix<double>& theirs, Moves& moves) {
   const Case& c = claim.c;
   const Matrix<double> X = claim.to_unit<double>() * step.x.x;
   Sample sample;
-  claim.inputs.sample(claim.inputs.row_of((step.t - 1) / c.reuse), sample);
+  claim.inputs.sample(row_of_step(claim, step.t), sample);
   const Matrix<double>& a = sample.arrays[0];
   const Matrix<double> G = gradient_at(c.model, X, sample);
   const auto* net = std::any_cast<Network>(&c.model.formulas);
@@ -35,8 +38,6 @@ void add_ridge_terms(const Claim& claim, const Transition& step, const Matrix<do
                                : c.model.input_scale * inner(a, X);
   const double residual = residual_of(c.model, X, sample);
   const double eta = claim.inputs.step_size(step.t);
-  const std::array both{c.parameters().move_between(step.x.x, our_y),
-                        c.parameters().move_between(step.x.x, step.y.x)};
   for (Move& move : moves) {
     std::tie(move.residual, move.gradient_norm) = std::pair(residual, norm(G));
     if (move.part >= X.columns()) continue;
@@ -51,17 +52,12 @@ void add_ridge_terms(const Claim& claim, const Transition& step, const Matrix<do
                        (eta * (dot(a, a) - along * dot(a.size(), a.data(), x)));
       return c.update.gradient == Gradient::euclidean ? g / (1 + eta * g * along) : g;
     };
-    std::tie(move.our_g, move.their_g) = std::pair(g_of(both[0]), g_of(both[1]));
+    std::tie(move.our_g, move.their_g) = std::pair(g_of(ours), g_of(theirs));
   }
 }
 
-Matrix<double> flat(Matrix<double> A) {
-  A.reshape(A.size(), 1);
-  return A;
-}
-
-void set_beside(const Matrix<double>& theirs, const Matrix<double>& ours, const Matrix<double>& third,
-                Beside& found) {
+void set_beside(Matrix<double> theirs, Matrix<double> ours, Matrix<double> third, Beside& found) {
+  for (Matrix<double>* A : {&theirs, &ours, &third}) A->reshape(A->size(), 1);
   const LinearFit alone = fit_linear(ours, theirs);
   const LinearFit both = fit_linear(beside(ours, third), theirs);
   if (!(alone.left > 1e-7 * norm(theirs))) return;
@@ -95,15 +91,21 @@ std::pair<double, double> roundoffs(const Claim& claim) {
                     claim.inputs.of_labels.error_of(1)})};
 }
 
-std::vector<Move> compare_moves(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
-                                const Matrix<double>& U) {
+double median_of(const Moves& moves, const Reading& reading) {
+  std::vector<double> values(moves.size());
+  std::ranges::transform(moves, values.begin(), reading);
+  return median_of(std::move(values));
+}
+
+Moves compare_moves(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
+                    const Matrix<double>& U) {
   const Case& c = claim.c;
   const std::size_t N = c.dimension;
   const std::size_t r = c.model.rank;
   const auto [of_state, of_model] = roundoffs(claim);
   const std::array both{c.parameters().move_between(step.x.x, our_y),
                         c.parameters().move_between(step.x.x, step.y.x)};
-  std::vector<Move> moves;
+  Moves moves;
   for (std::size_t k = 0; k < r + step.x.x.rows() - N; ++k) {
     const auto part = [&](const Matrix<double>& A) {
       return k < r ? rows_of(column_of(A, k), 0, N) : rows_of(A, N + k - r, 1);
@@ -144,24 +146,24 @@ Measurements measure(const Claim& claim, Transitions& transitions, std::uint64_t
     if (index + affordable * stride < first_bad) continue;
 
     found.steps += 1;
-    std::vector<Move> moves = compare_moves(claim, step, y->x, simulation.update());
-    if (has_one_ridge_sample(c)) add_ridge_terms(claim, step, y->x, moves);
+    Moves moves = compare_moves(claim, step, y->x, simulation.update());
+    const Matrix<double> ours = c.parameters().move_between(step.x.x, y->x);
+    const Matrix<double> theirs = c.parameters().move_between(step.x.x, step.y.x);
+    if (has_one_ridge_sample(c)) add_ridge_terms(claim, step, ours, theirs, moves);
     found.moves.insert(found.moves.end(), moves.begin(), moves.end());
     if (index == first_bad) found.first_error = error_by_coordinate(claim, step, y->x);
-    const Matrix<double> ours = flat(c.parameters().move_between(step.x.x, y->x));
-    const Matrix<double> theirs = flat(c.parameters().move_between(step.x.x, step.y.x));
     found.gap = std::max(found.gap, norm(step.y.x - y->x));
     const double span_gap = norm(theirs - ours);
     if (!(span_gap <= found.span_gap) && !std::isnan(found.span_gap)) found.span_gap = span_gap;
     if (before.size() != 0)
-      set_beside(theirs, ours, -1.0 * flat(c.parameters().move_between(step.x.x, before)), found.previous);
-    if (!c.space().constrained()) set_beside(theirs, ours, flat(step.x.x), found.state);
+      set_beside(theirs, ours, -1.0 * c.parameters().move_between(step.x.x, before), found.previous);
+    if (!c.space().constrained()) set_beside(theirs, ours, step.x.x, found.state);
   }
   return found;
 }
 
 // A step along the sample a stays within the span of a and X, in the first coordinates as in all.
-std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, Transitions& transitions) {
+std::vector<Followed> samples_followed(const Claim& claim, Transitions& transitions) {
   const Case& c = claim.c;
   const std::size_t r = c.space().columns_of_a_point(c.model.rank);
   const std::size_t n = std::min(c.dimension, 16 + r);
@@ -169,16 +171,15 @@ std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, T
   const std::uint64_t rows =
       std::min<std::uint64_t>(c.sample_rows(), 1 + static_cast<std::uint64_t>(std::min(1e5, 1e8 / c.N())));
   Matrix<double> samples(n, rows);
+  std::vector<double> squares;
   Sample sample;
   for (std::uint64_t row = 0; row < rows; ++row) {
     claim.inputs.sample(row, sample);
     std::copy_n(sample.arrays[0].data(), n, samples.column(row));
-  }
-  std::vector<double> squares;
-  for (std::uint64_t row = 0; row < rows; ++row)
     squares.push_back(dot(n, samples.column(row), samples.column(row)));
+  }
 
-  std::vector<std::optional<std::uint64_t>> followed;
+  std::vector<Followed> followed;
   for (std::uint64_t index = 0; index < std::min(transitions.size(), 8 + 5'000'000 / rows); ++index) {
     const Transition& step = transitions.read(index);
     const Matrix<double> X = rows_of(step.x.x, 0, n);
@@ -189,7 +190,7 @@ std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, T
     const Matrix<double> held = r > 1 ? X : column_of(X, longest);
     const auto across = [&](const Matrix<double>& v) { return v - held * fit_linear(held, v).solution; };
     const Matrix<double> v = across(across(column_of(D, longest)));
-    std::optional<std::uint64_t>& found = followed.emplace_back();
+    std::optional<std::uint64_t>& found = followed.emplace_back(Followed{step.t, row_of_step(claim, step.t)}).row;
     if (norm(v) <= 16 * roundoffs(claim).first * norm(held)) found = still;
     const Matrix<double> products = inner(samples, (1 / norm(v)) * v);
     for (std::uint64_t row = 0; row < rows && !found; ++row) {
@@ -197,7 +198,7 @@ std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, T
       if (std::abs(products[row]) > (1 - 1e-4) * norm(across(column_of(samples, row)))) found = row;
     }
     // Steps that follow no single sample are not worth the search.
-    if (followed.size() == 8 && std::count(followed.begin(), followed.end(), std::nullopt) > 4) break;
+    if (followed.size() == 8 && std::ranges::count_if(followed, &Followed::is_lost) > 4) break;
   }
   return followed;
 }

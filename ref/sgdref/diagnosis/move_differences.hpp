@@ -29,6 +29,12 @@ struct Move {
   [[nodiscard]] double along() const { return std::isfinite(ratio) ? std::abs(ratio - 1) * ours : theirs; }
 };
 
+using Moves = std::vector<Move>;
+using Reading = std::function<double(const Move&)>;  // such as &Move::ratio
+
+// NaN if no move has that reading.
+double median_of(const Moves& moves, const Reading& reading);
+
 // What is left of their whole move beside ours, set against a third direction.
 struct Beside {
   std::vector<double> share;   // that it accounts for, at each step
@@ -37,25 +43,33 @@ struct Beside {
 
 struct Measurements {
   std::uint64_t steps = 0;  // that were measured
-  std::vector<Move> moves;
+  Moves moves;
   Beside previous;      // their move of the step before
   Beside state;         // x itself
   double gap = 0;       // the largest ‖y − our y‖
   double span_gap = 0;  // the largest difference of the moves
-  Matrix<double>
-      first_error;  // y − our y at the first bad step, less what a step's length and a state's account for
+  // y − our y at the first bad step, less what a step's length and a state's account for.
+  Matrix<double> first_error;
 };
 
 // Up to a thousand steps, as many as take a tenth of a second, and the first bad one.
 Measurements measure(const Claim& claim, Transitions& transitions, std::uint64_t first_bad);
 
 // The moves of one step, given our next state and our U.
-std::vector<Move> compare_moves(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
-                                const Matrix<double>& U);
+Moves compare_moves(const Claim& claim, const Transition& step, const Matrix<double>& our_y,
+                    const Matrix<double>& U);
 
-// For one sample of a ridge model: the row of the sample along which each of the log's first steps points, in their
-// order. Nothing for a step that points along none, and `still` for one that does not move.
+// For one sample of a ridge model: the row of the sample along which a step points. Nothing for a step that points
+// along none, and `still` for one that does not move.
 inline constexpr std::uint64_t still = -1;
-std::vector<std::optional<std::uint64_t>> samples_followed(const Claim& claim, Transitions& transitions);
+struct Followed {
+  std::uint64_t t = 0;
+  std::uint64_t own_row = 0;  // which the claim gives it
+  std::optional<std::uint64_t> row;
+
+  [[nodiscard]] bool is_lost() const { return !row; }
+};
+// For each of the log's first steps, in their order.
+std::vector<Followed> samples_followed(const Claim& claim, Transitions& transitions);
 
 }  // namespace sgdref

@@ -10,9 +10,6 @@
 namespace sgdref {
 namespace {
 
-using Moves = std::vector<Move>;
-using Reading = std::function<double(const Move&)>;
-
 // Far enough beyond rounding to be worth a sentence.
 constexpr double clearly = 8;
 bool length_is_off(const Move& move) { return !(std::abs(move.length - 1) <= clearly * move.rounding); }
@@ -66,11 +63,10 @@ class Description {
     if (!c_.space().constrained()) return;
     const Moves off = those(moves_, length_is_off);
     if (off.empty()) return say("The state has the length of ours, to rounding, at every measured step.");
-    const Reading length = [](const Move& move) { return move.length; };
     say("The state's length is off {}: it is {} times that of our next state.", where(off),
-        factors_text(range_of(off, length)));
+        factors_text(range_of(off, &Move::length)));
     draw("The length of the state", "step", "the log's length over ours, less 1",
-         {points("", 1, those(moves_, [this](const Move& move) { return move.part < c_.model.rank; }), step_of,
+         {points("", 1, those(moves_, [this](const Move& move) { return move.part < c_.model.rank; }), &Move::t,
                  [](const Move& move) { return move.length - 1; })});
   }
 
@@ -99,7 +95,8 @@ class Description {
                     "Momentum, or gradients that are never zeroed, would do that.");
     third_direction(measured_.state, "the state itself",
                     "Weight decay, or a rescaling of the state, would do that.");
-    draw("The angle between the log's step and ours", "step", "degrees", {points("", 1, moving, step_of, degrees)});
+    draw("The angle between the log's step and ours", "step", "degrees",
+         {points("", 1, moving, &Move::t, degrees)});
     return true;
   }
 
@@ -109,40 +106,34 @@ class Description {
     if (!alone.empty()) say("The log moves {}, where our step is zero or lost in rounding.", where(alone));
     const Moves both = those(moves_, [](const Move& move) { return std::isfinite(move.ratio); });
     const Moves off = those(both, step_is_off);
-    const Reading ratio = [](const Move& move) { return move.ratio; };
     if (off.empty() && !both.empty()) say("Along our step, the log's has the length of ours, to rounding.");
     if (!off.empty())
       say("Along our step, the log's has another length {}: it is {} times ours.", where(off),
-          factors_text(range_of(off, ratio)));
+          factors_text(range_of(off, &Move::ratio)));
     // The part along ours of a step that points elsewhere says little.
-    std::vector<double> angles;
-    for (const Move& move : off) angles.push_back(degrees(move));
-    if ((off.empty() && alone.empty()) || (misdirected && median_of(angles) > 10)) return;
+    if ((off.empty() && alone.empty()) || (misdirected && median_of(off, degrees) > 10)) return;
 
-    const Reading s = [](const Move& move) { return move.s; };
     draw("The coefficient g of the sample in each step, against s", "s", "g",
-         {points("ours", 0, moves_, s, [](const Move& move) { return move.our_g; }),
-          points("the log's", 1, moves_, s, [](const Move& move) { return move.their_g; })});
+         {points("ours", 0, moves_, &Move::s, &Move::our_g),
+          points("the log's", 1, moves_, &Move::s, &Move::their_g)});
     if (off.empty()) return;
     const Variable& variable = trend(both, off);
-    draw("The log's step over ours", variable.name, "ratio", {points("", 1, both, variable.of, ratio)});
+    draw("The log's step over ours", variable.name, "ratio", {points("", 1, both, variable.of, &Move::ratio)});
   }
 
-  void samples(const std::vector<std::optional<std::uint64_t>>& followed,
-               const std::function<std::uint64_t(std::uint64_t)>& step_at,
-               const std::function<std::uint64_t(std::uint64_t)>& our_row) {
+  void samples(const std::vector<Followed>& followed) {
     std::vector<std::string> first;
     Series theirs{"the log's", Series::Style::points, 1};
     Series ours{"ours", Series::Style::line, 0};
     std::size_t others = 0;
-    for (std::size_t k = 0; k < followed.size(); ++k) {
-      if (followed[k].value_or(still) == still) continue;
-      const std::uint64_t t = step_at(k);
-      if (*followed[k] != our_row(t) && others++ < 4)
-        first.push_back(fmt::format("step {} along row {} (not {})", t, *followed[k], our_row(t)));
+    for (const auto& [t, own_row, seen] : followed) {
+      const std::uint64_t row = seen.value_or(still);
+      if (row == still) continue;
+      if (row != own_row && others++ < 4)
+        first.push_back(fmt::format("step {} along row {} (not {})", t, row, own_row));
       if (theirs.x.size() >= 400) continue;
-      theirs.add(static_cast<double>(t), static_cast<double>(*followed[k]));
-      ours.add(static_cast<double>(t), static_cast<double>(our_row(t)));
+      theirs.add(static_cast<double>(t), static_cast<double>(row));
+      ours.add(static_cast<double>(t), static_cast<double>(own_row));
     }
     if (others == 0) return;
     say("Of the first {} steps, {} point along another sample than their own: {}.", followed.size(), others,
@@ -151,17 +142,14 @@ class Description {
   }
 
  private:
-  static double step_of(const Move& move) { return static_cast<double>(move.t); }
-
   template <class... Args>
   void say(fmt::format_string<Args...> format, Args&&... args) {
     verdict_.observed.push_back(fmt::format(format, std::forward<Args>(args)...));
   }
 
-  void draw(std::string title, std::string x_label, std::string y_label, std::vector<Series> series) {
-    if (!series[0].x.empty())
-      verdict_.pictures.push_back(
-          {std::move(title), std::move(x_label), std::move(y_label), false, false, std::move(series)});
+  void draw(const char* title, const char* x, const char* y, std::vector<Series> series) {
+    if (series[0].x.empty()) return;
+    verdict_.pictures.push_back({.title = title, .x_label = x, .y_label = y, .series = std::move(series)});
   }
 
   // At which steps, and in which parts of the state if not in all.
@@ -226,33 +214,37 @@ class Description {
         name, median_of(found.weight), 100 * median_of(found.share), cause);
   }
 
-  // Says what the ratio goes with, and returns the variable to draw it against.
-  const Variable& trend(const Moves& all, const Moves& off) {
+  // The first variable that parts the moves whose length is right from the others, or else the step's number.
+  const Variable& parting(const Moves& all, const Moves& off) {
     const Moves right =
         those(all, [](const Move& move) { return !step_is_off(move) && move.ours > 1000 * move.rounding; });
-    const Variable* parting = nullptr;
     for (const Variable& variable : variables) {
       const auto [least, most] = range_of(off, variable.of);
       const auto [least_right, most_right] = range_of(right, variable.of);
-      if (parting != nullptr || right.size() < 4 || off.size() < 4 || !(least <= most) ||
-          !(least_right <= most_right) || !(least > most_right || most < least_right))
-        continue;
-      parting = &variable;
-      say("The length is right where {} is {} {:.4g}, and off where it is {} {:.4g}.", variable.name,
-          least > most_right ? "at most" : "at least", least > most_right ? most_right : least_right,
-          least > most_right ? "at least" : "at most", least > most_right ? least : most);
+      if (right.size() < 4 || off.size() < 4 || !(least <= most) || !(least_right <= most_right)) continue;
+      const bool above = least > most_right;
+      if (!above && !(most < least_right)) continue;
+      say("The length is right where {} is at {} {:.4g}, and off where it is at {} {:.4g}.", variable.name,
+          above ? "most" : "least", above ? most_right : least_right, above ? "least" : "most",
+          above ? least : most);
+      return variable;
     }
-    const auto [low, high] = range_of(off, [](const Move& move) { return move.ratio; });
+    return variables[0];
+  }
+
+  // Says what the ratio goes with, and returns the variable to draw it against.
+  const Variable& trend(const Moves& all, const Moves& off) {
+    const Variable& otherwise = parting(all, off);
+    const auto [low, high] = range_of(off, &Move::ratio);
     const Trend best = best_trend(off);
-    if (factor_text(low) == factor_text(high) || best.variable == nullptr)
-      return parting != nullptr ? *parting : variables[0];
+    if (factor_text(low) == factor_text(high) || best.variable == nullptr) return otherwise;
     if (best.roughness > 0.2) {
       std::vector<std::string> tried;
       for (const Variable& variable : variables) {
         if (std::isfinite(variable.of(off[0]))) tried.emplace_back(variable.name);
       }
       say("That ratio was not seen to follow any one of these: {}.", fmt::join(tried, "; "));
-      return parting != nullptr ? *parting : variables[0];
+      return otherwise;
     }
     say("That ratio follows {}: the steps that are next in it predict the ratio to {:.2g}% of its spread. It does "
         "so under {}.",
@@ -266,10 +258,22 @@ class Description {
   Verdict& verdict_;
 };
 
+// The worst ratio and its step, in each of up to 256 equal parts of the rows.
+std::vector<std::pair<double, std::uint64_t>> worst_ratios(const Envelope& envelope) {
+  const std::size_t rows = envelope.ratios.size();
+  std::vector<std::pair<double, std::uint64_t>> worst(std::min<std::size_t>(rows, 256));
+  for (std::size_t row = 0; row < rows; ++row) {
+    auto& part = worst[row * worst.size() / rows];
+    if (std::isfinite(envelope.ratios[row]))
+      part = std::max(part, {envelope.ratios[row], envelope.log.step_of(row)});
+  }
+  return worst;
+}
+
 }  // namespace
 
 void observe(const Claim& claim, StepEvidence& evidence, const Measurements& measured,
-             const std::vector<std::optional<std::uint64_t>>& followed, Verdict& verdict) {
+             const std::vector<Followed>& followed, Verdict& verdict) {
   Transitions& transitions = evidence.transitions;
   const auto step_at = [&](std::uint64_t index) { return transitions.read(index).t; };
   const std::uint64_t first = step_at(evidence.first_bad.value_or(0));
@@ -284,22 +288,18 @@ void observe(const Claim& claim, StepEvidence& evidence, const Measurements& mea
   description.lengths();
   if (description.only_the_basis()) return;
   const bool misdirected = description.directions();
-  description.samples(followed, step_at,
-                      [&](std::uint64_t t) { return claim.inputs.row_of((t - 1) / claim.c.reuse); });
+  description.samples(followed);
   description.step_lengths(misdirected);
 }
 
-Plot ratio_picture(const std::vector<std::pair<double, std::uint64_t>>& worst, const std::string& bound) {
-  Series ratios{"error over " + bound, Series::Style::points, 1};
+Plot ratio_picture(const Decision& decision) {
+  const auto worst = decision.steps ? decision.steps->worst : worst_ratios(decision.envelope.value());
+  Series ratios{decision.steps ? "error over bound" : "error over envelope", Series::Style::points, 1};
   Series one{"a pass stays under 1", Series::Style::dashed, 6};
   for (const auto& [ratio, t] : worst) ratios.add(static_cast<double>(t), ratio);
   if (!worst.empty()) one.x = {ratios.x.front() - 0.5, ratios.x.back() + 0.5}, one.y = {1, 1};
-  return {worst.size() == 256 ? "The worst ratio in each 256th of the log" : "The ratio at each step",
-          "step",
-          "ratio",
-          false,
-          true,
-          {ratios, one}};
+  const char* title = worst.size() == 256 ? "The worst ratio in each 256th of the log" : "The ratio at each step";
+  return {.title = title, .x_label = "step", .y_label = "ratio", .log_y = true, .series = {ratios, one}};
 }
 
 }  // namespace sgdref

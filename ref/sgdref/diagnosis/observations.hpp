@@ -3,14 +3,14 @@
 #pragma once
 
 #include "sgdref/diagnosis/move_differences.hpp"
-#include "sgdref/judge/stepwise.hpp"
+#include "sgdref/judge/decide.hpp"
 
 namespace sgdref {
 
 void observe(const Claim& claim, StepEvidence& evidence, const Measurements& measured,
-             const std::vector<std::optional<std::uint64_t>>& followed, Verdict& verdict);
+             const std::vector<Followed>& followed, Verdict& verdict);
 
 // Error over bound against the step, with the line that a pass stays under.
-Plot ratio_picture(const std::vector<std::pair<double, std::uint64_t>>& worst, const std::string& bound);
+Plot ratio_picture(const Decision& decision);
 
 }  // namespace sgdref

@@ -1,6 +1,5 @@
 // Edits of the optimiser: an option that is added, left out, given another value, or taken in another order.
-#include "sgdref/diagnosis/edit.hpp"
-#include "sgdref/diagnosis/wrong_stages.hpp"
+#include "sgdref/diagnosis/changes.hpp"
 
 namespace sgdref {
 namespace {
@@ -13,136 +12,190 @@ const Kind* stage_of(const Claim& claim) {
   return nullptr;
 }
 
-void add_momentum(const Claim& claim, Offer& offer) {
-  const Case& c = claim.c;
-  const auto* declared = stage_of<stages::Momentum>(claim);
-  const bool nesterov = declared != nullptr && declared->nesterov;
-  const std::vector starts{declared != nullptr ? declared->mu : 0.8};
-  if (declared != nullptr) {
-    std::vector<std::string> none{"update.momentum=null"};
-    if (declares(c, "nesterov")) none.emplace_back("update.nesterov=null");
-    offer.set(Slot::momentum,
-              {"momentum", "matches if there is no momentum, or its buffer is cleared at every step"}, none);
-    offer.set(Slot::momentum,
-              {"momentum", nesterov ? "matches plain momentum, not Nesterov's" : "matches Nesterov's momentum"},
-              {fmt::format("update.nesterov={}", !nesterov)});
-  }
-  offer.fit(Slot::momentum, {"momentum", "matches if the momentum is %v"}, starts, "update.momentum=%v");
-  Family other = offer.families.back();
-  other.at = [nesterov, at = other.at](const Family::Values& mu) {
-    Edit edit = at(mu);
-    edit.diagnosis.message += nesterov ? ", and not Nesterov's" : ", in Nesterov's form";
-    edit.settings.push_back(fmt::format("update.nesterov={}", !nesterov));
-    return edit;
+// The value of an option, if the claim has its stage.
+template <class Kind>
+std::optional<double> declared(const Claim& claim, double Kind::*option) {
+  const Kind* stage = stage_of<Kind>(claim);
+  return stage != nullptr ? std::optional(stage->*option) : std::nullopt;
+}
+
+// Before the stages that follow on the gradient's own.
+std::vector<Stage>::iterator after_the_gradient(Training& training) {
+  const auto ahead = training.find<stages::LookAhead>();
+  return (ahead != training.stages.end() ? ahead : required<stages::MeanGradient>(training)) + 1;
+}
+
+Change on_the_gradient(const stages::Custom& stage) {
+  return [stage](Claim& p) { p.stages.insert(after_the_gradient(p), stage); };
+}
+
+// Such a stage with a size, such as a limit.
+std::function<Change(double)> sized(void (*record)(const Value& size, Step& step)) {
+  return [record](double size) { return on_the_gradient({[=](Step& step) { record(Value(size), step); }}); };
+}
+
+Value all_gradients(const Step& step) { return step.c.parameters().table_of(step.all(&Trained::G)); }
+
+// Gradients that are never cleared add up before the optimiser sees them, so its own buffer would stay.
+void never_clear_gradients(Claim& claim) {
+  if (stage_of<stages::Momentum>(claim) != nullptr) refuse("a program has one buffer");
+  claim.stages.insert(after_the_gradient(claim), stages::Momentum{1, false, false, claim.c.update.retraction});
+}
+
+// A momentum in the place of the program's own.
+enum class Buffer { before_projection, not_carried, from_zero };
+Change other_buffer(Buffer buffer, double mu) {
+  return [=](Claim& p) {
+    std::erase_if(p.stages, [](const Stage& stage) { return std::holds_alternative<stages::FirstBuffer>(stage); });
+    if (mu == 1) return never_clear_gradients(p);
+    const auto* own = stage_of<stages::Momentum>(p);
+    const stages::Momentum stage{mu, own != nullptr && own->nesterov, buffer == Buffer::from_zero,
+                                 p.c.update.retraction};
+    if (own != nullptr) p.stages.erase(p.find<stages::Momentum>());
+    p.stages.insert(required<stages::Project>(p) + (buffer == Buffer::before_projection ? 0 : 1), stage);
   };
-  if (declared == nullptr) offer.usually(0.9);
-  offer.families.push_back(other);
-  offer.add(
-      Slot::momentum,
-      {"momentum", "matches if each gradient is added to all earlier ones, as when zero_grad is never called"},
-      [](Claim& p) { add_buffer(p, 1, Buffer::before_projection); });
-  if (c.update.gradient == Gradient::euclidean) return;
+}
+
+void add_momentum(const Claim& claim, Offer& offer) {
+  const Topic momentum{offer, Slot::momentum, "momentum"};
+  const std::optional<double> mu = declared(claim, &stages::Momentum::mu);
+  const bool nesterov = mu && stage_of<stages::Momentum>(claim)->nesterov;
+  const std::string other_form = fmt::format("update.nesterov={}", !nesterov);
+  const std::vector starts{mu.value_or(0.8)};
+  if (mu) {
+    momentum.set("matches if there is no momentum, or its buffer is cleared at every step",
+                 left_out(claim.c, stages::Momentum::keys()));
+    momentum.set(nesterov ? "matches plain momentum, not Nesterov's" : "matches Nesterov's momentum", {other_form});
+  }
+  const std::string message = "matches if the momentum is %v";
+  momentum.fit(message, starts, {"update.momentum=%v"});
+  if (!mu) offer.families.back().usual = 0.9;
+  momentum.fit(message + (nesterov ? ", and not Nesterov's" : ", in Nesterov's form"), starts,
+               {"update.momentum=%v", other_form});
+  momentum.add("matches if each gradient is added to all earlier ones, as when zero_grad is never called",
+               never_clear_gradients);
+  if (claim.c.update.gradient == Gradient::euclidean) return;
   for (const auto& [buffer, text] :
        {std::pair{Buffer::before_projection, "holds Euclidean gradients and is projected afterwards"},
         {Buffer::not_carried, "starts at zero and is not carried to the new tangent space"},
         {Buffer::from_zero, "starts at zero, where geoopt's starts at the first gradient"}}) {
-    offer.fit(Slot::momentum, {"momentum", fmt::format("matches a momentum of %v whose buffer {}", text)}, starts,
-              "", [buffer = buffer](Claim& p, double mu) {
-                std::erase_if(p.stages, [](const Stage& stage) {
-                  return std::holds_alternative<stages::FirstBuffer>(stage);
-                });
-                add_buffer(p, mu, buffer);
-              });
-    if (declared != nullptr) offer.usually(declared->mu);
+    momentum.fit(fmt::format("matches a momentum of %v whose buffer {}", text), starts, {},
+                 std::bind_front(other_buffer, buffer));
+    offer.families.back().usual = mu;
   }
+}
+
+void clip_columns(const Value& most, Step& step) {
+  const Value all = all_gradients(step);
+  for (Trained& p : step.parameters)
+    p.G = p.G * (most / math::max(most, column_norms(p.columns == all.columns() ? all : p.G)));
+}
+
+void normalise_gradient(Step& step) {
+  const Value length = column_norms(flat(all_gradients(step)));
+  for (Trained& p : step.parameters) p.G = choose(length, p.G / length, p.G);
 }
 
 void add_clipping(const Claim& claim, Offer& offer) {
-  const auto* declared = stage_of<stages::Clip>(claim);
+  const Topic clip{offer, Slot::clip, "clipping"};
+  const std::optional<double> limit = declared(claim, &stages::Clip::limit);
+  const Words none = left_out(claim.c, stages::Clip::keys());
   std::vector starts{0.1, 1.0, 5.0, 25.0};
-  if (declared != nullptr) {
-    starts.insert(starts.begin(), declared->limit);
-    offer.set(Slot::clip, {"clipping", "matches if the gradient is not clipped"}, {"update.clip=null"});
+  if (limit) {
+    starts.insert(starts.begin(), *limit);
+    clip.set("matches if the gradient is not clipped", none);
   }
-  offer.fit(Slot::clip, {"clipping", "matches if the gradient is clipped to the norm %v, as by clip_grad_norm_"},
-            starts, "update.clip=%v");
-  if (declared == nullptr) offer.usually(1);
-  offer.fit(
-      Slot::clip,
-      {"clipping", "matches if the gradient is clipped to the norm %v, without PyTorch's 10⁻⁶ in the divisor"},
-      starts, "update.clip=%v",
-      [](Claim& p, double /*limit*/) { std::get<stages::Clip>(*required<stages::Clip>(p)).epsilon = 0; });
-  const auto instead = [&](const char* message, WrongGradient kind) {
-    offer.fit(Slot::clip, {"clipping", message}, starts, declared != nullptr ? "update.clip=null" : "",
-              [kind](Claim& p, double limit) { change_gradient(p, kind, limit); });
-    if (declared != nullptr) offer.usually(declared->limit);
+  clip.fit("matches if the gradient is clipped to the norm %v, as by clip_grad_norm_", starts, {"update.clip=%v"});
+  if (!limit) offer.families.back().usual = 1;
+  clip.fit("matches if the gradient is clipped to the norm %v, without PyTorch's 10⁻⁶ in the divisor", starts,
+           {"update.clip=%v"},
+           [](double /*limit*/) { return [](Claim& p) { stage_in<stages::Clip>(p).epsilon = 0; }; });
+  const auto entries = [](const Value& most, Step& step) {
+    for (Trained& p : step.parameters) p.G = math::max(-most, math::min(p.G, most));
   };
-  instead("matches if each entry of the gradient is clipped to ±%v", WrongGradient::clip_entries);
-  if (claim.c.model.rank > 1)
-    instead("matches if each column of the gradient is clipped to the norm %v on its own",
-            WrongGradient::clip_columns);
-  offer.add(Slot::clip, {"clipping", "matches if the gradient is divided by its norm"},
-            [](Claim& p) { change_gradient(p, WrongGradient::normalised); });
+  clip.fit("matches if each entry of the gradient is clipped to ±%v", starts, none, sized(entries)).usual = limit;
+  if (claim.c.model.rank > 1) {
+    clip.fit("matches if each column of the gradient is clipped to the norm %v on its own", starts, none,
+             sized(clip_columns));
+    offer.families.back().usual = limit;
+  }
+  clip.add("matches if the gradient is divided by its norm", on_the_gradient({normalise_gradient}));
 }
 
 void add_decay(const Claim& claim, Offer& offer) {
-  const auto* decay = stage_of<stages::WeightDecay>(claim);
-  const bool declared = decay != nullptr;
-  if (declared)
-    offer.set(Slot::decay, {"weight-decay", "matches if there is no weight decay"}, {"update.weight_decay=null"});
-  offer.fit(Slot::decay, {"weight-decay", "matches if the weight decay is %v"}, {1e-2}, "update.weight_decay=%v");
+  const Topic decay{offer, Slot::decay, "weight-decay"};
+  const std::optional<double> lambda = declared(claim, &stages::WeightDecay::lambda);
+  const Words none = lambda ? Words{"update.weight_decay=null"} : Words{};
+  const bool has_further = !claim.c.model.further.empty();
+  if (lambda) decay.set("matches if there is no weight decay", none);
+  decay.fit("matches if the weight decay is %v", {1e-2}, {"update.weight_decay=%v"});
   // A projection removes λx, so a decay that is left on is no mistake there. Without one it only rescales x + U.
-  if (!declared && (!claim.c.space().constrained() || !claim.c.model.further.empty())) offer.usually(1e-4);
-  const auto instead = [&](const char* message, WrongGradient kind) {
-    offer.fit(Slot::decay, {"weight-decay", message}, {1e-2}, declared ? "update.weight_decay=null" : "",
-              [kind](Claim& p, double lambda) { change_gradient(p, kind, lambda); });
-    if (declared) offer.usually(decay->lambda);
+  if (!lambda && (!claim.c.space().constrained() || has_further)) offer.families.back().usual = 1e-4;
+  const auto l1 = [](const Value& size, Step& step) {
+    for (Trained& p : step.parameters) p.G = p.G + size * math::by_sign(p.x, -1, 1);
   };
-  instead("matches an L1 penalty of %v", WrongGradient::l1_penalty);
-  if (!claim.c.model.further.empty())
-    instead("matches a weight decay of %v on the first layer's weights alone", WrongGradient::decay_of_weights);
-  if (!declared) return;
-  offer.add(Slot::decay, {"weight-decay", "matches if the weight decay has the wrong sign"},
-            [](Claim& p) { std::get<stages::WeightDecay>(*required<stages::WeightDecay>(p)).lambda *= -1; });
+  decay.fit("matches an L1 penalty of %v", {1e-2}, none, sized(l1)).usual = lambda;
+  const auto of_weights = [](const Value& size, Step& step) {
+    step.parameters[0].G = step.parameters[0].G + size * step.parameters[0].x;
+  };
+  const char* alone = "matches a weight decay of %v on the first layer's weights alone";
+  if (has_further) decay.fit(alone, {1e-2}, none, sized(of_weights)).usual = lambda;
+  if (lambda)
+    decay.add("matches if the weight decay has the wrong sign",
+              [](Claim& p) { stage_in<stages::WeightDecay>(p).lambda *= -1; });
 }
 
 void add_look_ahead(const Claim& claim, Offer& offer) {
-  std::vector<std::string> none;
-  for (const char* key : {"lookahead", "sam"}) {
-    if (declares(claim.c, key)) none.push_back(fmt::format("update.{}=null", key));
-  }
-  if (!none.empty())
-    offer.set(Slot::look_ahead, {"look-ahead", "matches if the gradient is taken at x itself"}, none);
-  for (const bool sam : {false, true}) {
-    const auto at = [none, sam](const Family::Values& rho) {
-      Edit edit{Slot::look_ahead,
-                {"look-ahead", fmt::format("matches if the gradient is taken again at x + ρG{} with ρ = {:.6g}",
-                                           sam ? "/‖G‖" : "", rho[0])},
-                none};
-      edit.settings.push_back(fmt::format("update.{}={}", sam ? "sam" : "lookahead", rho[0]));
-      return edit;
-    };
-    offer.families.push_back(
-        {.slot = Slot::look_ahead, .starts = {{sam ? 0.02 : 1e-4}}, .at = at, .positive = sam});
-    if (sam && none.empty()) offer.usually(0.05);
-  }
+  const Topic ahead{offer, Slot::look_ahead, "look-ahead"};
+  const Words none = left_out(claim.c, stages::LookAhead::keys());
+  if (!none.empty()) ahead.set("matches if the gradient is taken at x itself", none);
+  Words settings = none;
+  settings.emplace_back("update.lookahead=%v");
+  ahead.fit("matches if the gradient is taken again at x + ρG with ρ = %v", {1e-4}, settings).positive = false;
+  settings.back() = "update.sam=%v";
+  ahead.fit("matches if the gradient is taken again at x + ρG/‖G‖ with ρ = %v", {0.02}, settings);
+  if (none.empty()) offer.families.back().usual = 0.05;
 }
 
 template <class Moved, class Other>
 void add_order(const Claim& claim, Offer& offer, const char* message) {
   if (std::is_same_v<Other, stages::Project> && claim.c.update.gradient == Gradient::euclidean) return;
   if (stage_of<Moved>(claim) != nullptr && stage_of<Other>(claim) != nullptr)
-    offer.add(Slot::order, {"stage-order", message}, move_after<Moved, Other>);
+    Topic{offer, Slot::order, "stage-order"}.add(message, move_after<Moved, Other>);
 }
 
+// M ← β₁M + (1 − β₁)G and V ← β₂V + weight·G², and the step descends along M/(√V + ε).
+struct Adaptive {
+  double beta_1, beta_2, weight, epsilon;
+  bool unbiased;  // M and V are divided by 1 − βᵗ
+
+  void operator()(Step& step) const {
+    const auto bias = [this](const char* name, double beta) {
+      return Step::number(name, [beta, *this](std::uint64_t t) { return unbiased ? 1 - std::pow(beta, t) : 1; });
+    };
+    const Value of_M = bias("bias of M", beta_1);
+    const Value of_V = bias("bias of V", beta_2);
+    for (Trained& p : step.parameters) {
+      Value& M = step.buffer(p, "mean");
+      Value& V = step.buffer(p, "mean square");
+      M = beta_1 * M + (1 - beta_1) * p.G;
+      V = beta_2 * V + weight * p.G * p.G;
+      // 1 − βᵗ cancels, so that β's own rounding counts up to 1/(1 − β) times.
+      p.G = allow(Allowance::share_of_itself, M / of_M / (math::sqrt(V / of_V) + Value(epsilon)), {}, {1000});
+    }
+  }
+};
+
 void add_other_optimisers(Offer& offer) {
-  offer.add(Slot::momentum, {"optimiser", "matches if the step follows the signs of the gradient's entries"},
-            [](Claim& p) { change_gradient(p, WrongGradient::signs); });
+  const Topic other{offer, Slot::momentum, "optimiser"};
+  other.add("matches if the step follows the signs of the gradient's entries",
+            on_the_gradient(on_each([](Trained& p) { p.G = math::by_sign(p.G, -1, 1); })));
   for (const auto& [name, rule] : {std::pair{"Adam", Adaptive{0.9, 0.999, 0.001, 1e-8, true}},
                                    {"RMSprop", {0, 0.99, 0.01, 1e-8, false}},
                                    {"Adagrad", {0, 1, 1, 1e-10, false}}}) {
-    offer.add(Slot::momentum, {"optimiser", fmt::format("matches {} with PyTorch's defaults", name)},
-              [rule = rule](Claim& p) { adapt_step(p, rule); });
+    const stages::Custom stage{rule, true};
+    other.add(fmt::format("matches {} with PyTorch's defaults", name),
+              [stage](Claim& p) { p.stages.insert(required<stages::Scale>(p), stage); });
   }
 }
 

@@ -44,24 +44,13 @@ Errors errors_in(const Claim& narrow, const Claim& right, Transitions& transitio
 
 // The largest of the three parts of the error decides what there is to test.
 bool behaves_like_rounding(const Case& c, const Measurements& measured, const Errors& errors) {
-  std::array<std::vector<double>, 3> parts;
-  std::size_t longer = 0;
-  std::size_t shorter = 0;
-  for (const Move& move : measured.moves) {
-    parts[0].push_back(move.across);
-    parts[1].push_back(move.along());
-    parts[2].push_back(std::abs(move.length - 1));
-    longer += move.length > 1 ? 1 : 0;
-    shorter += move.length < 1 ? 1 : 0;
-  }
-  const double across = median_of(parts[0]);
-  const double along = median_of(parts[1]);
-  const double length = median_of(parts[2]);
+  const double across = median_of(measured.moves, &Move::across);
+  const double along = median_of(measured.moves, &Move::along);
+  const double length = median_of(measured.moves, [](const Move& move) { return std::abs(move.length - 1); });
   if (c.space().mixes_columns() && measured.span_gap < measured.gap / 10) return false;
   // A formula's error across the step points much the same way at the next step, or goes with the step's own error.
   if (across > std::max(along, length) / 10) return errors.persistence < 0.2 + 1.5 / std::sqrt(c.N());
-  if (along > length) return lengths_are_noise(measured.moves);
-  return longer + shorter >= 12 && 5 * std::min(longer, shorter) >= longer + shorter;
+  return along > length ? lengths_are_noise(measured.moves) : errs_both_ways(measured.moves, &Move::length);
 }
 
 }  // namespace

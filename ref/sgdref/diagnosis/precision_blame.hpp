@@ -2,7 +2,6 @@
 // rounding and not like a formula.
 #pragma once
 
-#include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/diagnosis/failed_steps.hpp"
 #include "sgdref/diagnosis/move_differences.hpp"
 

@@ -25,7 +25,8 @@ struct Choice {
       : family(std::make_shared<const Family>(
             Family{edit.slot, {{}}, [edit](const Family::Values&) { return edit; }})) {}
 
-  [[nodiscard]] bool is_scale() const { return family->slot == Slot::scale; }
+  [[nodiscard]] Slot slot() const { return family->slot; }
+  [[nodiscard]] bool is_scale() const { return slot() == Slot::scale; }
   [[nodiscard]] Edit edit() const {
     Family::Values values;
     for (const Unknown& unknown : unknowns) values.push_back(unknown.value);
@@ -43,17 +44,15 @@ struct Candidate {
     for (const Choice& choice : choices) list.push_back(choice.edit());
     return list;
   }
-  [[nodiscard]] bool uses(Slot slot) const {
-    return std::ranges::any_of(choices, [slot](const Choice& choice) { return choice.family->slot == slot; });
-  }
+  [[nodiscard]] bool uses(Slot slot) const { return std::ranges::count(choices, slot, &Choice::slot) > 0; }
   [[nodiscard]] std::size_t depth() const {
     return std::ranges::count_if(choices,
                                  [](const Choice& choice) { return !choice.evident && !choice.is_scale(); });
   }
-  [[nodiscard]] std::size_t parameters() const {
-    std::size_t count = 0;
-    for (const Choice& choice : choices) count += choice.unknowns.size();
-    return count;
+  [[nodiscard]] std::vector<Unknown> unknowns() const {
+    std::vector<Unknown> all;
+    for (const Choice& choice : choices) all.insert(all.end(), choice.unknowns.begin(), choice.unknowns.end());
+    return all;
   }
   // Each edit counts once, and so does each of its parameters after the first.
   [[nodiscard]] std::size_t complexity() const {
@@ -97,7 +96,8 @@ class Search {
     Candidate best = root_;
     for (const double share : {0.55, 0.8, 1.0}) {
       limit_ = share * allowed;
-      if (!found_.empty() || (share > 0.6 && !widened(best))) break;
+      const auto widen = std::bind_front(&Testbed::widen, &testbed_);
+      if (!found_.empty() || (share > 0.6 && !under(right_, best.edits(), widen))) break;
       // Few edits leave most steps as they are, and a combination would need several of those.
       best = explore(best, testbed_.rarely_fails ? 1 : share > 0.6 ? most_expansions / 3 : most_expansions);
     }
@@ -112,41 +112,23 @@ class Search {
   }
 
  private:
-  // Every call into a claim may meet edits that have no meaning together, or rows that the samples lack.
-  template <class Result, class F>
-  Result under(const Candidate& candidate, const F& f) const {
-    try {
-      return f(edited(right_, candidate.edits()));
-    } catch (const InputError&) {
-      return {};
-    }
-  }
-
-  bool widened(const Candidate& best) {
-    return under<bool>(best, [&](const Claim& claim) { return testbed_.widen(claim); });
-  }
-
   // Each edit once for each of its starts.
   std::vector<Choice> offered(const Candidate& to) {
-    auto offer = under<Offer>(to, every_edit);
+    Offer offer = under(right_, to.edits(), every_edit);
     offer.edits.insert(offer.edits.end(), hints_.begin(), hints_.end());
-    std::vector<Choice> choices;
-    for (const Edit& edit : offer.edits) choices.emplace_back(edit);
+    std::vector<Choice> choices(offer.edits.begin(), offer.edits.end());
     for (Family& family : offer.families) {
       // With no more steps than parameters anything would fit. An epsilon has the state's length to go by.
       if (family.starts[0].size() + 1 >= testbed_.steps && family.slot != Slot::norm_epsilon) continue;
       const auto shared = std::make_shared<const Family>(std::move(family));
       for (const Family::Values& start : shared->starts) choices.emplace_back(shared, start);
     }
-    std::erase_if(choices,
-                  [&](const Choice& choice) { return to.uses(choice.family->slot) && !choice.is_scale(); });
+    std::erase_if(choices, [&](const Choice& choice) { return to.uses(choice.slot()) && !choice.is_scale(); });
     return choices;
   }
 
   Candidate fitted(Candidate candidate) {
-    std::vector<Unknown> all;
-    for (const Choice& choice : candidate.choices)
-      all.insert(all.end(), choice.unknowns.begin(), choice.unknowns.end());
+    std::vector<Unknown> all = candidate.unknowns();
     const auto put_back = [&candidate](const std::vector<Unknown>& unknowns) {
       auto next = unknowns.begin();
       for (Choice& choice : candidate.choices) {
@@ -155,7 +137,7 @@ class Search {
     };
     const auto residual = [&](const std::vector<Unknown>& unknowns) {
       put_back(unknowns);
-      return under<Matrix<double>>(candidate, [&](const Claim& claim) { return testbed_.residual(claim); });
+      return under(right_, candidate.edits(), [&](const Claim& claim) { return testbed_.residual(claim); });
     };
     const Matrix<double> left = fit_unknowns(residual, all, testbed_.rounding / 4);
     put_back(all);
@@ -183,7 +165,7 @@ class Search {
     if (!(candidate.misfit <= testbed_.gate)) return {};
     for (const double widening : {1.0, 0.01}) {
       const Candidate simple = rounded(candidate, widening);
-      if (simple.parameters() > std::max<std::uint64_t>(testbed_.steps - 1, 1)) continue;
+      if (simple.unknowns().size() > std::max<std::uint64_t>(testbed_.steps - 1, 1)) continue;
       std::string key;
       for (const Choice& choice : simple.choices) {
         key += choice.edit().diagnosis.message +
@@ -192,7 +174,7 @@ class Search {
       }
       const auto [place, fresh] = judged_.try_emplace(key, simple, false);
       if (fresh && !simple.choices.empty())
-        place->second.second = under<bool>(simple, [&](const Claim& claim) { return testbed_.passes(claim); });
+        place->second.second = under(right_, simple.edits(), std::bind_front(&Testbed::passes, &testbed_));
       if (place->second.second) return simple;
     }
     return {};
@@ -223,7 +205,7 @@ class Search {
   // An edit must halve what is left to be worth its place, and a parameter must take off nearly as much again.
   [[nodiscard]] double cost(const Candidate& candidate) const {
     return std::log(candidate.misfit + testbed_.rounding) + std::log(candidate.misdirection + 0.01) / 2 +
-           0.7 * static_cast<double>(candidate.depth()) + 0.6 * static_cast<double>(candidate.parameters());
+           0.7 * static_cast<double>(candidate.depth()) + 0.6 * static_cast<double>(candidate.unknowns().size());
   }
 
   // The parent with one more edit, and with the step's scale left to the fit.
@@ -244,7 +226,7 @@ class Search {
       Candidate fewer = child.without(k);
       for (Choice& other : fewer.choices) {
         // A limit of clipping and a scale act through their product.
-        if (child.choices[k].is_scale() && other.family->slot == Slot::clip && !other.unknowns.empty())
+        if (child.choices[k].is_scale() && other.slot() == Slot::clip && !other.unknowns.empty())
           other.unknowns[0].value *= std::abs(child.choices[k].unknowns.at(0).value);
       }
       if (fewer = fitted(fewer); fewer.misfit < 1.5 * child.misfit) child = fewer;
@@ -258,12 +240,11 @@ class Search {
     std::vector<Choice> fixed = offered(parent);
     std::erase_if(fixed, [](const Choice& choice) { return !choice.unknowns.empty(); });
     for (const Choice& first : fixed) {
-      if (first.family->slot != Slot::activation && first.family->slot != Slot::derivative) continue;
+      if (first.slot() != Slot::activation && first.slot() != Slot::derivative) continue;
       Candidate half = parent.with(first);
       half.misfit = parent.misfit;
       for (const Choice& second : fixed) {
-        if (second.family->slot == Slot::loss && found_.empty() && testbed_.work < limit_)
-          meet(child_of(half, second));
+        if (second.slot() == Slot::loss && found_.empty() && testbed_.work < limit_) meet(child_of(half, second));
       }
     }
   }
@@ -278,12 +259,12 @@ class Search {
     }
     for (const Slot slot : {Slot::clip, Slot::momentum}) {
       const auto option = std::ranges::find_if(
-          stated, [slot](const Choice& choice) { return choice.family->slot == slot && !choice.unknowns.empty(); });
+          stated, [slot](const Choice& choice) { return choice.slot() == slot && !choice.unknowns.empty(); });
       for (std::size_t k = 0; option != stated.end() && k < stated.size(); ++k) {
         const Candidate two = root_.with(*option).with(stated[k]);
-        for (std::size_t l = 0; l < k && stated[k].family->slot != slot; ++l) {
+        for (std::size_t l = 0; l < k && stated[k].slot() != slot; ++l) {
           if (!found_.empty() || testbed_.work > limit_) return;
-          if (!two.uses(stated[l].family->slot)) consider(fitted(two.with(stated[l])));
+          if (!two.uses(stated[l].slot())) consider(fitted(two.with(stated[l])));
         }
       }
     }
@@ -339,8 +320,7 @@ class Search {
       others.emplace_back(scales_, Family::Values{testbed_.likely_scale});
       for (const Choice& choice : others) {
         const bool tried = rest.choices.size() == root_.choices.size() && choice.unknowns.empty();
-        if (tried || choice.unknowns.size() > 1 || rest.uses(choice.family->slot) || testbed_.work > limit_)
-          continue;
+        if (tried || choice.unknowns.size() > 1 || rest.uses(choice.slot()) || testbed_.work > limit_) continue;
         consider(fitted(rest.with(choice)));
       }
     }

@@ -23,14 +23,15 @@ std::optional<State> Simulation::step(std::uint64_t t, const State& x) {
   return to_unit_ == 1 ? path_->state() : scaled(path_->state(), 1 / to_unit_);
 }
 
-std::optional<State> Probe::simulate(const Claim& claim, bool own_rounding) const {
+std::optional<State> simulate_at(const Claim& claim, Transitions& transitions, std::uint64_t index,
+                                 bool own_rounding) {
   Simulation simulation(claim, own_rounding);
-  for (std::uint64_t earlier = 0; earlier < index && claim.remembers(); ++earlier) {
-    const Transition& step = transitions->read(earlier);
-    simulation.step(step.t, step.x);
+  std::optional<State> y;
+  for (std::uint64_t next = claim.remembers() ? 0 : index; next <= index; ++next) {
+    const Transition& step = transitions.read(next);
+    y = simulation.step(step.t, step.x);
   }
-  const Transition& step = read();
-  return simulation.step(step.t, step.x);
+  return y;
 }
 
 bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first) {

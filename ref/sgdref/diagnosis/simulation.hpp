@@ -25,21 +25,9 @@ class Simulation {
   bool wide_;
 };
 
-// It is read when needed, since a state can be large.
-struct Probe {
-  Transitions* transitions = nullptr;
-  std::uint64_t index = 0;
-
-  // The result lasts until another probe is used.
-  [[nodiscard]] const Transition& read() const { return transitions->read(index); }
-  [[nodiscard]] Finding check(const Claim& claim) const { return check_at(claim, *transitions, index); }
-  // With another state in place of the candidate's next one.
-  [[nodiscard]] Finding check(const Claim& claim, const State& y) const {
-    return check_at(claim, *transitions, index, &y);
-  }
-  // The next state by that claim, before it is stored.
-  [[nodiscard]] std::optional<State> simulate(const Claim& claim, bool own_rounding = false) const;
-};
+// What the claim's program makes of that transition's x. One that remembers is taken through those before it.
+std::optional<State> simulate_at(const Claim& claim, Transitions& transitions, std::uint64_t index,
+                                 bool own_rounding = false);
 
 // Whether two programs take the same first steps from x, as far as double can tell.
 bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::uint64_t first = 1);

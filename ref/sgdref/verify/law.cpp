@@ -13,14 +13,29 @@ namespace {
 // Where there are several runs, the test of their independence has this share of the false alarms.
 constexpr double share_of_independence = 0.2;
 
-double rate_for_the_law(const OverlapLog& log, const LawOptions& options) {
-  return options.false_alarm_rate * (log.runs > 1 ? 1 - share_of_independence : 1);
-}
+// The test of a log against the law of a case's chain.
+struct LawTest {
+  Case c;
+  const OverlapLog& log;
+  double rate;  // of false alarms
+  const Progress& progress;
 
-Case with_step_times(Case c, double factor) {
-  c.step_size *= factor;
-  return c;
-}
+  [[nodiscard]] double ratio() const { return law_ratio(c, log, rate, progress); }
+
+  [[nodiscard]] LawTest with_step_times(double factor) const {
+    LawTest other = *this;
+    other.c.step_size *= factor;
+    return other;
+  }
+
+  // Whether a log like this one would fail, both with the one factor on its step size and with the other.
+  [[nodiscard]] bool shows(double one, double other) const {
+    return std::ranges::all_of(std::array{one, other}, [this](double factor) {
+      const Case wrong = with_step_times(factor).c;
+      return law_ratio(c, log, rate, progress, &wrong) > 1;
+    });
+  }
+};
 
 bool is_overlap(const Case& c, const OverlapLog& log, double m) {
   return c.space().constrained() ? std::abs(m) <= 1 + c.N() * log.blur : std::isfinite(m);
@@ -68,25 +83,24 @@ std::optional<OverlapLog> own_log(Case c, const Precision& precision, const Edit
 
 // Each mistake is tried once, on as much of the log as is affordable: by its chain if it has one, and else in full.
 // So a mistake that only the whole of a long log would show is listed too.
-void list_blind_spots(const Case& c, const OverlapLog& log, double rate, Verdict& verdict,
-                      const Progress& progress) {
+void list_blind_spots(const LawTest& test, Verdict& verdict) {
+  const Case& c = test.c;
   Case small = c;  // the edits are the same at any large N
   small.dimension = std::min<std::size_t>(c.dimension, c.model.tensors.empty() ? 100'000 : 16);
   const Claim right{{small, drawn_inputs(small)}, verdict.precision};
-  const OverlapLog for_chains = first_steps(log, 1e5 / static_cast<double>(c.update.batch));
-  const OverlapLog for_runs =
-      first_steps(log, std::min(1e5, 2e7 / ((c.sample_entries() + 100) * static_cast<double>(c.update.batch))));
+  const OverlapLog for_chains = first_steps(test.log, 1e5 / static_cast<double>(c.update.batch));
+  const OverlapLog for_runs = first_steps(
+      test.log, std::min(1e5, 2e7 / ((c.sample_entries() + 100) * static_cast<double>(c.update.batch))));
   const auto caught = [&](const Edit& edit) {
-    const std::optional<Claim> wrong = try_edit(right, edit);
-    if (!wrong) return true;
-    Case changed = wrong->c;
-    changed.dimension = c.dimension;
-    changed.step_size *= edit.step_factor;
-    if (edit.in_the_case() && has_chain(changed) && changed.space() == c.space() && for_chains.step.size() > 1)
-      return law_ratio(c, for_chains, rate, progress, &changed) > 1;
+    std::optional<Case> changed = under(right, {edit}, [](const Claim& wrong) { return std::optional(wrong.c); });
+    if (!changed) return true;
+    changed->dimension = c.dimension;
+    changed->step_size *= edit.step_factor;
+    if (edit.in_the_case() && has_chain(*changed) && changed->space() == c.space() && for_chains.step.size() > 1)
+      return law_ratio(c, for_chains, test.rate, test.progress, &*changed) > 1;
     if (for_runs.step.size() < 2) return false;
     const std::optional<OverlapLog> own = own_log(c, verdict.precision, edit, for_runs);
-    return !own || law_ratio(c, *own, rate, progress) > 1;
+    return !own || law_ratio(c, *own, test.rate, test.progress) > 1;
   };
   for (const Edit& edit : possible_mistakes(right)) {
     const std::string& id = edit.diagnosis.id;
@@ -128,36 +142,21 @@ OverlapLog read_overlap_log(const Case& c, Arrays& arrays, StepOptions options) 
   return log;
 }
 
-// Whether the log has the law of c's chain, and would not have with half or twice the step.
-Verdict::Outcome law_outcome(const Case& c, const OverlapLog& log, double rate, double& ratio,
-                             const Progress& progress) {
-  ratio = law_ratio(c, log, rate, progress);
-  if (ratio > 1) return Verdict::Outcome::fail;
-  const bool strong = std::ranges::all_of(std::array{0.5, 2.0}, [&](double factor) {
-    const Case wrong = with_step_times(c, factor);
-    return law_ratio(c, log, rate, progress, &wrong) > 1;
-  });
-  return strong ? Verdict::Outcome::pass : Verdict::Outcome::undecided;
-}
-
-void diagnose_law(const Case& c, const OverlapLog& log, const LawOptions& options, Verdict& verdict,
-                  const Progress& progress) {
-  const double moves = move_ratio(c, log);
+void diagnose_law(const LawTest& test, const VerifyOptions& options, Verdict& verdict) {
+  const double moves = move_ratio(test.c, test.log);
   verdict.observed = {
       fmt::format("From one row to the next, the log's overlaps move {:.3g} times as far as the chain's, in the "
                   "root mean square.",
                   moves)};
   if (moves == 0) verdict.diagnosis = {{"frozen", "the overlap never moves"}};
   for (const double scale : {0.5, 2.0}) {
-    double ratio = 0;
-    if (moves == 0 || law_outcome(with_step_times(c, scale), log, rate_for_the_law(log, options), ratio,
-                                  progress) != Verdict::Outcome::pass)
-      continue;
+    const LawTest scaled = test.with_step_times(scale);
+    if (moves == 0 || scaled.ratio() > 1 || !scaled.shows(0.5, 2)) continue;
     verdict.diagnosis = {step_scale_diagnosis(scale)};
     verdict.diagnosis[0].message +=
         ". A test of the law cannot tell this from other mistakes that scale the moves alike";
-    if (!options.common.must_see && !options.common.complete)
-      verdict.passes_with = {"--set", fmt::format("step_size={}", scale * c.step_size)};
+    if (!options.must_see && !options.complete)
+      verdict.passes_with = {"--set", fmt::format("step_size={}", scaled.c.step_size)};
   }
 }
 
@@ -214,53 +213,44 @@ bool holds_a_run(const Case& c, const OverlapLog& log, Arrays& arrays, Verdict& 
   return true;
 }
 
-// The test of the law counts each run as new evidence, so it means nothing unless they are independent.
-bool runs_are_independent(const Case& c, const OverlapLog& log, double rate, Verdict& verdict,
-                          const Progress& progress) {
-  const Dependence dependence = dependence_of(c, log, rate, progress);
-  if (dependence.ratio <= 1) return true;
-  verdict.outcome = Verdict::Outcome::fail;
-  verdict.worst_ratio = dependence.ratio;
-  verdict.reason = fmt::format(
-      "{} are not independent, or not the chain's: the statistic is {:.3g} times what chance exceeds with "
-      "probability {:.3g}",
-      dependence.runs, dependence.ratio, rate);
-  verdict.observed = {
-      "Their moves rank alike at the same steps, as they do when runs share a seed or their samples."};
-  return false;
-}
-
 void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& options, Verdict& verdict,
                   const Progress& progress) {
-  const double rate = rate_for_the_law(log, options);
+  const LawTest test{c, log, options.false_alarm_rate * (log.runs > 1 ? 1 - share_of_independence : 1), progress};
   const auto repeated = repeated_run(log, options.false_alarm_rate);
   const std::string same =
       repeated ? fmt::format("runs {} and {} are the same in every row", repeated->first, repeated->second) : "";
-  verdict.outcome = law_outcome(c, log, rate, verdict.worst_ratio, progress);
-  if (verdict.outcome == Verdict::Outcome::fail) {
-    verdict.reason = fmt::format(
-        "the overlaps do not have the chain's law: the statistic is {:.3g} times what chance exceeds with "
-        "probability {}",
-        verdict.worst_ratio, options.false_alarm_rate);
+  const auto fail = [&verdict](const std::string& finding, double ratio, const std::string& rate) {
+    verdict.outcome = Verdict::Outcome::fail;
+    verdict.worst_ratio = ratio;
+    verdict.reason = fmt::format("{}: the statistic is {:.3g} times what chance exceeds with probability {}",
+                                 finding, ratio, rate);
+  };
+  verdict.worst_ratio = test.ratio();
+  if (verdict.worst_ratio > 1) {
+    fail("the overlaps do not have the chain's law", verdict.worst_ratio, fmt::to_string(options.false_alarm_rate));
     verdict.diagnosis_skipped = !options.common.diagnose;
-    if (options.common.diagnose) diagnose_law(c, log, options, verdict, progress);
+    if (options.common.diagnose) diagnose_law(test, options.common, verdict);
     if (repeated) verdict.reason += "; " + same + ", and the test takes them to be independent";
     return;
   }
-  if (log.runs > 1 && !runs_are_independent(c, log, options.false_alarm_rate - rate, verdict, progress)) {
-    if (repeated) verdict.reason += "; " + same;
-    return;
+  // The test of the law counts each run as new evidence, so it means nothing unless they are independent.
+  if (log.runs > 1) {
+    const double rate = options.false_alarm_rate - test.rate;
+    const Dependence found = dependence_of(c, log, rate, progress);
+    if (!(found.ratio <= 1)) {
+      fail(found.runs + " are not independent, or not the chain's", found.ratio, fmt::format("{:.3g}", rate));
+      verdict.observed = {
+          "Their moves rank alike at the same steps, as they do when runs share a seed or their samples."};
+      if (repeated) verdict.reason += "; " + same;
+      return;
+    }
   }
   if (repeated) {
-    verdict.outcome = Verdict::Outcome::undecided;
     verdict.reason = same + ", so they are not independent; give each run a seed of its own";
     return;
   }
-  const auto shows = [&](double factor) {
-    const Case wrong = with_step_times(c, factor);
-    return law_ratio(c, log, rate, progress, &wrong) > 1;
-  };
-  if (verdict.passed()) {
+  if (test.shows(0.5, 2)) {
+    verdict.outcome = Verdict::Outcome::pass;
     verdict.reason = fmt::format(
         "the overlaps fit the chain's law at a false-alarm rate of {}; half or twice the step would not have",
         options.false_alarm_rate);
@@ -273,9 +263,9 @@ void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& option
     if (log.norm.size() == log.runs) verdict.reason += "; for free weights, log ‖x‖ too, under the name norm";
     verdict.admit("step-scale");
   }
-  list_blind_spots(c, log, rate, verdict, progress);
+  list_blind_spots(test, verdict);
   if (const std::optional<double> error = options.common.must_see) {
-    if (verdict.passed() && shows(1 + *error) && shows(1 - *error)) verdict.smallest_step_error = error;
+    if (verdict.passed() && test.shows(1 + *error, 1 - *error)) verdict.smallest_step_error = error;
     require_sight(*error, verdict);
   }
 }

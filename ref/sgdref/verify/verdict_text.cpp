@@ -1,7 +1,7 @@
 #include "sgdref/verify/verdict_text.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <nlohmann/json.hpp>
 
 namespace sgdref {
@@ -69,11 +69,8 @@ Json verdict_json(const Verdict& v, const Case& c) {
 }
 
 std::string verdict_text(const Verdict& v) {
-  std::string text = fmt::format("{}: {}\n",
-                                 v.passed()                            ? "PASS"
-                                 : v.outcome == Verdict::Outcome::fail ? "FAIL"
-                                                                       : "UNDECIDED",
-                                 v.reason);
+  std::string text =
+      fmt::format("{}: {}\n", boost::to_upper_copy(std::string(v.word()), std::locale::classic()), v.reason);
   if (!v.read.empty()) text += fmt::format("  read {}{}\n", v.read, v.source.empty() ? "" : ", from " + v.source);
   text += fmt::format("  judged as {}, by {}\n", v.precision.name(),
                       evidence_words.at(static_cast<std::size_t>(v.evidence)));

@@ -2,10 +2,8 @@
 
 #include "sgdref/diagnosis/blind_spots.hpp"
 #include "sgdref/diagnosis/diagnose.hpp"
-#include "sgdref/diagnosis/envelope_diagnosis.hpp"
 #include "sgdref/diagnosis/explanation_wording.hpp"
 #include "sgdref/diagnosis/observations.hpp"
-#include "sgdref/diagnosis/simulation.hpp"
 #include "sgdref/judge/readings.hpp"
 
 namespace sgdref {
@@ -20,12 +18,9 @@ Claim sharing_reader(const Claim& claim) {
 }
 
 void weigh_a_pass(Decision& decision, const VerifyOptions& options) {
-  const Claim right = sharing_reader(decision.claim);
-  Verdict& verdict = decision.verdict;
-  if (decision.envelope && !decision.envelope->rows.empty()) weigh_envelope(right, *decision.envelope, verdict);
-  if (decision.steps && !decision.steps->telling.empty()) weigh(right, *decision.steps, options.must_see, verdict);
-  if (!decision.start_known) verdict.admit("wrong-start");
-  if (options.must_see) require_sight(*options.must_see, verdict);
+  weigh(sharing_reader(decision.claim), decision, options.must_see);
+  if (!decision.start_known) decision.verdict.admit("wrong-start");
+  if (options.must_see) require_sight(*options.must_see, decision.verdict);
 }
 
 void explain_a_failure(const Problem& problem, const Log& log, Decision& decision, const VerifyOptions& options,
@@ -58,11 +53,8 @@ std::string what_was_read(const Case& c, const Log& log) {
   const std::uint64_t rows = log.values.rows();
   const bool states = log.holds == Log::Holds::states;
   const std::size_t first = log.row_added ? 1 : 0;
-  std::string text = fmt::format("{} {}{}", rows,
-                                 !states    ? "overlap"
-                                 : log.next ? "pair"
-                                            : "state",
-                                 rows == 1 ? "" : "s");
+  const char* noun = !states ? "overlap" : log.next ? "pair" : "state";
+  std::string text = fmt::format("{} {}{}", rows, noun, rows == 1 ? "" : "s");
   if (log.next) text += " of states";
   if (states || c.model.has_columns)
     text += c.model.has_columns
@@ -87,8 +79,7 @@ Verdict verify_among(const Problem& problem, const std::vector<Log>& readings, c
   Verdict& verdict = decision.verdict;
   verdict.read = what_was_read(problem.c, log);
   if (!explain) return verdict;
-  verdict.pictures.push_back(decision.steps ? ratio_picture(decision.steps->worst, "bound")
-                                            : ratio_picture(worst_ratios(decision.envelope.value()), "envelope"));
+  verdict.pictures.push_back(ratio_picture(decision));
   if (verdict.outcome == Verdict::Outcome::fail) {
     explain_a_failure(problem, log, decision, options, progress);
   } else {
