@@ -112,6 +112,31 @@ def test_a_wrong_formula_on_the_stiefel_manifold_is_named(parts, expected, tmp_p
     assert ids(verify_array(GOLDEN / "spikes-order2", spikes(**parts), tmp_path)) == [expected]
 
 
+def test_another_order_is_tried_with_a_shifted_schedule_on_a_log_that_ends_early(tmp_path):
+    problem = Tanh(tmp_path)
+    eta = ETA * np.random.default_rng(1).uniform(0.5, 1.5, T)
+    np.save(tmp_path / "step_size.npy", eta)
+    states = problem.run(
+        slope=lambda s, y, t: Tanh.slope(s, y, t) * eta[t + 1] / ETA,
+        order=np.random.default_rng(0).permutation(T)[:12],
+    )
+    np.savez(tmp_path / "log.npz", x=states, step=np.arange(13))
+    assert sorted(ids(verify(tmp_path, tmp_path / "log.npz"))) == ["sample-order", "schedule"]
+
+
+def test_a_sample_that_is_left_out_is_missing_from_the_look_ahead_too(tmp_path):
+    problem = Tanh(tmp_path, batch=4, lookahead=0.1)
+
+    def gradient(x, rows):
+        return problem.slope(problem.A[rows] @ x, problem.Y[rows], 0) @ problem.A[rows] / len(rows)
+
+    states = [problem.start]
+    for rows in np.arange(T).reshape(-1, 4)[:, :-1]:
+        x = states[-1]
+        states.append(unit(x - ETA * tangent(x, gradient(x + 0.1 * gradient(x, rows), rows))))
+    assert ids(verify_array(tmp_path, np.array(states), tmp_path)) == ["batch"]
+
+
 def test_a_bare_case_is_handed_the_loss_the_gradient_the_radius_and_the_step(tmp_path):
     problem = Tanh(tmp_path)
     states = problem.run(slope=lambda s, y, t: -y * (1 - np.tanh(s) ** 2), project=lambda x, G: G, scale=0.3)

@@ -30,7 +30,8 @@ std::vector<Edit> seen_order(const Claim& right, std::uint64_t steps, const std:
     if (row != still && first.size() < 6) first.push_back(row);
   }
   if (!another) return {};
-  const auto row_at = [rows](std::uint64_t t) { return rows->at(t); };
+  // Another edit, such as a shifted schedule, may ask for a step that the log does not have.
+  const auto row_at = [rows](std::uint64_t t) { return rows->contains(t) ? rows->at(t) : 0; };
   const auto reorder = [row_at](Claim& p) {
     p.inputs.rows = [row_at](std::uint64_t k) { return row_at(k + 1) == still ? 0 : row_at(k + 1); };
     p.inputs.step_size = [=, eta = p.inputs.step_size](std::uint64_t t) { return row_at(t) == still ? 0 : eta(t); };

@@ -108,6 +108,7 @@ void add_other_batches(const Claim& claim, Offer& offer) {
   for (const std::uint64_t first : {0, 1}) {
     const auto leave_out = [=](Claim& p) {
       stage_in<stages::MeanGradient>(p).batch = B - 1;
+      if (p.find<stages::LookAhead>() != p.stages.end()) stage_in<stages::LookAhead>(p).gradient.batch = B - 1;
       taking_places([=](std::uint64_t k) { return k / (B - 1) * B + k % (B - 1) + first; })(p);
     };
     batch.add(
