@@ -19,10 +19,10 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 template <class T, class F = std::identity>
-void decode_as(const char* bytes, std::size_t count, double* out, F convert = {}) {
+void decode_as(const char* bytes, std::span<double> out, F convert = {}) {
   simd::vectorised([=] {
     SGDREF_INDEPENDENT
-    for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
       T raw;
       std::memcpy(&raw, bytes + i * sizeof(T), sizeof(T));
       out[i] = static_cast<double>(convert(raw));
@@ -31,29 +31,24 @@ void decode_as(const char* bytes, std::size_t count, double* out, F convert = {}
 }
 
 template <class Signed>
-void decode_integers(bool is_signed, const char* bytes, std::size_t count, double* out) {
-  is_signed ? decode_as<Signed>(bytes, count, out) : decode_as<std::make_unsigned_t<Signed>>(bytes, count, out);
+void decode_integers(char kind, const char* bytes, std::span<double> out) {
+  kind == 'i' ? decode_as<Signed>(bytes, out) : decode_as<std::make_unsigned_t<Signed>>(bytes, out);
 }
 
-void decode(const ElementType& type, const char* bytes, std::size_t count, double* out) {
-  if (type.bytes == 1 && (type.kind == 'V' || type.kind == 'f')) {
-    return decode_as<std::uint8_t>(
-        bytes, count, out, [format = type.raw.value_or(e5m2)](std::uint8_t bits) { return format.decode(bits); });
+void decode(const ElementType& type, const char* bytes, std::span<double> out) {
+  const auto narrow = [format = type.raw.value_or(e5m2)](std::uint8_t bits) { return format.decode(bits); };
+  const auto brain = [](std::uint32_t top) { return std::bit_cast<float>(top << 16); };
+  const auto half = [](std::uint16_t bits) { return binary16.decode(bits); };
+  if (type.kind == 'f' || type.kind == 'V') {
+    if (type.bytes == 1) return decode_as<std::uint8_t>(bytes, out, narrow);
+    if (type.kind == 'V') return decode_as<std::uint16_t>(bytes, out, brain);
+    if (type.bytes == 2) return decode_as<std::uint16_t>(bytes, out, half);
+    return type.bytes == 4 ? decode_as<float>(bytes, out) : decode_as<double>(bytes, out);
   }
-  if (type.kind == 'V') {
-    return decode_as<std::uint16_t>(bytes, count, out,
-                                    [](std::uint32_t top) { return std::bit_cast<float>(top << 16); });
-  }
-  if (type.kind == 'f') {
-    if (type.bytes == 2)
-      return decode_as<std::uint16_t>(bytes, count, out, [](std::uint16_t bits) { return binary16.decode(bits); });
-    return type.bytes == 4 ? decode_as<float>(bytes, count, out) : decode_as<double>(bytes, count, out);
-  }
-  const auto integers = type.bytes == 1   ? decode_integers<std::int8_t>
-                        : type.bytes == 2 ? decode_integers<std::int16_t>
-                        : type.bytes == 4 ? decode_integers<std::int32_t>
-                                          : decode_integers<std::int64_t>;
-  integers(type.kind == 'i', bytes, count, out);
+  if (type.bytes == 1) return decode_integers<std::int8_t>(type.kind, bytes, out);
+  if (type.bytes == 2) return decode_integers<std::int16_t>(type.kind, bytes, out);
+  if (type.bytes == 4) return decode_integers<std::int32_t>(type.kind, bytes, out);
+  decode_integers<std::int64_t>(type.kind, bytes, out);
 }
 
 // Without the axes of length 1, but for the first, which counts the rows.
@@ -78,8 +73,7 @@ ElementType ElementType::parse(std::string_view descr, const std::string& name) 
   if (code == "f16" || code == "f12") {
     refuse(
         "{}: has NumPy's type longdouble, which is x87's 80-bit format on x86 and not binary128, and the file does "
-        "not say "
-        "which; save float64, or save a quad run as text or as x and x_tail",
+        "not say which; save float64, or save a quad run as text or as x and x_tail",
         name);
   }
   if (code.starts_with('O'))
@@ -164,13 +158,11 @@ void Array::read(std::uint64_t row, double* out) {
   if (type_.kind == 'V' && type_.bytes == 1 && !type_.raw) {
     refuse(
         "{}: has NumPy's raw type V1, which does not say its format. It is read as the declared --precision if "
-        "that "
-        "has 8 bits or fewer, such as e4m3+float; else save it as float32",
+        "that has 8 bits or fewer, such as e4m3+float; else save it as float32",
         name_);
   }
   if (row >= rows()) refuse("{}: has no row {}", name_, row);
-  if (row_size_ == 0) return;
-  decode(type_, bytes_of(row), row_size_, out);
+  if (row_size_ != 0) decode(type_, bytes_of(row), {out, row_size_});
 }
 
 const char* Array::bytes_of(std::uint64_t row) {
@@ -196,6 +188,51 @@ void Array::require_shape(const Shape& wanted, std::string_view meaning) const {
                           std::is_permutation(wanted.begin(), wanted.end(), shape_.begin(), shape_.end());
   refuse("{}: has the shape {}, but {} is {}{}", name_, shape_text(shape_), meaning, shape_text(wanted),
          transposed ? "; it looks transposed" : "");
+}
+
+Array Array::seen_as(Shape shape, bool fortran_order, Reader reader) const {
+  Array other(name_, std::move(shape), type_, fortran_order, std::move(reader));
+  other.printing = printing;
+  return other;
+}
+
+Array::Reader Array::by_rows(const std::function<std::uint64_t(std::uint64_t)>& place) const {
+  Array source = seen_as(shape_, fortran_order_, reader_);
+  source.type_.big_endian = false;  // the view swaps the bytes
+  return [source, place](std::uint64_t offset, std::span<char> out) mutable {
+    const std::uint64_t item = source.type_.bytes;
+    for (std::uint64_t at = 0, k = offset / item; at < out.size(); at += item, ++k)
+      std::copy_n(source.bytes_of(k / source.row_size_) + place(k % source.row_size_) * item, item, &out[at]);
+  };
+}
+
+Array Array::reshaped(Shape shape) const {
+  return seen_as(std::move(shape), false, fortran_order_ ? by_rows(std::identity{}) : reader_);
+}
+
+Array Array::with_rows_transposed() const {
+  const std::uint64_t m = shape_.at(1);
+  const std::uint64_t n = shape_.at(2);
+  return seen_as({rows(), n, m}, false, by_rows([m, n](std::uint64_t k) { return k % m * n + k / m; }));
+}
+
+Array Array::transposed() const { return seen_as({shape_.rbegin(), shape_.rend()}, !fortran_order_, reader_); }
+
+// The file has that part as pieces of equal length, one in every shape[axis].
+Array Array::taken(std::size_t axis, std::uint64_t index) const {
+  std::uint64_t piece = type_.bytes;
+  for (std::size_t k = 0; k < shape_.size(); ++k) piece *= (fortran_order_ ? k < axis : k > axis) ? shape_[k] : 1;
+  Shape shape = shape_;
+  shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
+  return seen_as(shape, fortran_order_,
+                 [=, read = reader_, count = shape_[axis]](std::uint64_t offset, std::span<char> out) {
+                   while (!out.empty()) {
+                     const std::uint64_t size = std::min<std::uint64_t>(out.size(), piece - offset % piece);
+                     read((offset / piece * count + index) * piece + offset % piece, out.first(size));
+                     offset += size;
+                     out = out.subspan(size);
+                   }
+                 });
 }
 
 }  // namespace sgdref

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,7 +50,7 @@ class Array {
 
   Printing printing;  // where its numbers were read from decimal text
 
-  [[nodiscard]] Array renamed(std::string name) const;
+  // Other views of its numbers. Nothing is copied until it is read.
   // The same numbers in C order, in another shape of the same size.
   [[nodiscard]] Array reshaped(Shape shape) const;
   // The part at that index of an axis, without the axis.
@@ -86,5 +87,7 @@ class Array {
   std::uint64_t first_ = 0;
   std::uint64_t count_ = 0;
 };
+
+using Arrays = std::map<std::string, Array>;
 
 }  // namespace sgdref

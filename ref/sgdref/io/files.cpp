@@ -31,15 +31,23 @@ bool is_aside_of(const fs::path& entry, const fs::path& path) {
          name.find_first_not_of("0123456789abcdef", stem.size()) == std::string::npos;
 }
 
-// A descriptor that holds the folder's lock, or −1.
-int lock_folder(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
-  close(descriptor);
-  return -1;
+// It refuses all but regular files, so it comes before the opening, which would wait for ever at a pipe.
+std::uint64_t size_of(const fs::path& path) {
+  std::error_code problem;
+  const std::uint64_t size = fs::file_size(path, problem);
+  if (problem) refuse("{}: cannot be read: {}", path.string(), problem.message());
+  return size;
 }
 
 }  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+int open_folder(const fs::path& folder) {
+  return open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
 
 void remove_folder(const fs::path& folder) {
   std::error_code problem;
@@ -51,27 +59,20 @@ ScratchFolder::ScratchFolder() {
   std::error_code problem;
   for (const fs::path& entry : fs::directory_iterator(stem.parent_path(), problem)) {
     // An empty one may have been made this moment, and not be locked yet.
-    const int lock =
-        is_aside_of(entry, stem) && !fs::is_empty(entry, problem) && !problem ? lock_folder(entry) : -1;
-    if (lock < 0) continue;
-    fs::remove_all(entry, problem);
-    close(lock);
+    if (!is_aside_of(entry, stem) || fs::is_empty(entry, problem) || problem) continue;
+    if (const Descriptor lock(open_folder(entry)); flock(lock, LOCK_EX | LOCK_NB) == 0)
+      fs::remove_all(entry, problem);
   }
   path_ = aside_of(stem);
   const auto whole = uninterrupted();
   fs::create_directories(path_, problem);
   if (problem) refuse("the temporary folder: cannot be created: {}", problem.message());
-  removal_.emplace([this, lock = lock_folder(path_)] {
-    remove_folder(path_);
-    close(lock);
-  });
+  flock(lock_.emplace(open_folder(path_)), LOCK_EX | LOCK_NB);
+  removal_.emplace([this] { remove_folder(path_); });
 }
 
-File::File(const fs::path& path) : name_(path.string()) {
-  std::error_code problem;
-  size_ = fs::file_size(path, problem);
-  if (problem) refuse("{}: cannot be read: {}", name_, problem.message());
-  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+File::File(const fs::path& path)
+    : name_(path.string()), size_(size_of(path)), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) refuse("{}: cannot be read: {}", name_, std::strerror(errno));
 }
 
@@ -82,8 +83,6 @@ File::File()
   unlink(name_.c_str());
 }
 
-File::~File() { close(descriptor_); }
-
 void File::read(std::uint64_t offset, std::span<char> out) const {
   while (!out.empty()) {
     const ssize_t got = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
@@ -91,6 +90,12 @@ void File::read(std::uint64_t offset, std::span<char> out) const {
     offset += got;
     out = out.subspan(got);
   }
+}
+
+std::string File::text(std::uint64_t offset, std::uint64_t most) const {
+  std::string bytes(std::min(most, size_ - offset), '\0');
+  read(offset, bytes);
+  return bytes;
 }
 
 void File::append(std::span<const char> bytes) {
@@ -104,9 +109,11 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   const File file(path);
   if (file.size() > limit)
     refuse("{}: has {} bytes; the limit for this kind of file is {}", path.string(), file.size(), limit);
-  std::string content(file.size(), '\0');
-  file.read(0, content);
-  return content;
+  return file.text(0, limit);
+}
+
+void refuse_unwritten(const fs::path& path) {
+  refuse("{}: cannot be written: {}", path.string(), std::strerror(errno));
 }
 
 void write_file(const fs::path& path, std::string_view content, const std::function<bool()>& may_replace) {
@@ -116,7 +123,7 @@ void write_file(const fs::path& path, std::string_view content, const std::funct
   std::ofstream out(aside, std::ios::binary);
   out << content;
   out.close();
-  if (!out) refuse("{}: cannot be written: {}", path.string(), std::strerror(errno));
+  if (!out) refuse_unwritten(path);
   // Unlike a rename, a link never takes the place of a file, and that holds on a network's file system too.
   if (may_replace && link(aside.c_str(), path.c_str()) == 0) return;
   if (!may_replace || !fs::exists(fs::symlink_status(path)) || may_replace()) fs::rename(aside, path);
@@ -128,12 +135,11 @@ std::string checksum_of_text(std::string_view text) {
 
 std::string checksum(const fs::path& path) {
   const File file(path);
-  std::vector<char> buffer(std::size_t{1} << 18);
+  constexpr std::uint64_t piece = 1 << 18;
   std::uint32_t crc = 0;
-  for (std::uint64_t offset = 0; offset < file.size(); offset += buffer.size()) {
-    buffer.resize(std::min<std::uint64_t>(buffer.size(), file.size() - offset));
-    file.read(offset, buffer);
-    crc = libdeflate_crc32(crc, buffer.data(), buffer.size());
+  for (std::uint64_t offset = 0; offset < file.size(); offset += piece) {
+    const std::string bytes = file.text(offset, piece);
+    crc = libdeflate_crc32(crc, bytes.data(), bytes.size());
   }
   return fmt::format("{:08x}", crc);
 }

@@ -17,29 +17,47 @@ namespace sgdref {
 
 namespace fs = std::filesystem;
 
+// A file descriptor, which is closed at the end of its scope. It is −1 if the opening failed.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  operator int() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Opens a folder so that it can be locked. A link is not followed.
+int open_folder(const fs::path& folder);
+
 // An open file, read at any offset from any thread.
 class File {
  public:
   explicit File(const fs::path& path);
   // A nameless temporary file, gone when it is closed.
   File();
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File();
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, std::span<char> out) const;
+  // At most so many bytes from that offset on.
+  [[nodiscard]] std::string text(std::uint64_t offset, std::uint64_t most) const;
   void append(std::span<const char> bytes);
 
  private:
   std::string name_;
-  int descriptor_ = -1;
   std::uint64_t size_ = 0;
+  Descriptor descriptor_;
 };
 
 std::string read_file(const fs::path& path, std::size_t limit);
 // If there is such a file at the last moment, `may_replace` is asked. For the user's folders see own_files.hpp.
 void write_file(const fs::path& path, std::string_view content, const std::function<bool()>& may_replace = {});
+// For a write that has just failed, and has left its cause in errno.
+[[noreturn]] void refuse_unwritten(const fs::path& path);
 
 // CRC-32, as zlib computes it, in eight hexadecimal digits.
 std::string checksum(const fs::path& path);
@@ -64,6 +82,7 @@ class ScratchFolder {
 
  private:
   fs::path path_;
+  std::optional<Descriptor> lock_;
   std::optional<Cleanup> removal_;
 };
 

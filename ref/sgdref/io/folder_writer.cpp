@@ -8,6 +8,11 @@
 namespace sgdref {
 namespace {
 
+Shape in_rows(std::optional<std::uint64_t> rows, Shape shape) {
+  if (rows) shape.insert(shape.begin(), *rows);
+  return shape;
+}
+
 void append_by_rows(ArraySink& sink, const std::string& name, const Matrix<double>& A) {
   const Matrix<double> T = transpose(A);
   sink.append(name, {T.data(), T.size()});
@@ -33,19 +38,11 @@ bool declares_case(const fs::path& entry, const Json& json) {
 }  // namespace
 
 Shape state_shape(const Case& c, std::optional<std::uint64_t> rows) {
-  Shape shape;
-  if (rows) shape.push_back(*rows);
-  shape.push_back(c.dimension);
-  if (c.model.has_columns) shape.push_back(c.model.rank);
-  return shape;
+  return in_rows(rows, c.model.has_columns ? Shape{c.dimension, c.model.rank} : Shape{c.dimension});
 }
 
 Shape parameter_shape(const Parameter& further, std::optional<std::uint64_t> rows) {
-  Shape shape;
-  if (rows) shape.push_back(*rows);
-  if (further.rows > 1) shape.push_back(further.rows);
-  shape.push_back(further.columns);
-  return shape;
+  return in_rows(rows, further.rows > 1 ? Shape{further.rows, further.columns} : Shape{further.columns});
 }
 
 Shape theta_shape(const Case& c) {
@@ -66,19 +63,19 @@ Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink) {
   return [&, parameters = c.parameters()](std::uint64_t t, const State& state) {
     for (const Parameter& p : parameters) {
       Shape shape = p.first_row == 0 ? state_shape(c, c.recorded_rows()) : parameter_shape(p, c.recorded_rows());
-      if (t == 0) sink.open(p.name, NpyWriter::Type::float64, shape);
+      if (t == 0) sink.open(p.name, Stored::float64, shape);
       append_by_rows(sink, p.name, p.taken_from(state.x));
       if (!state.has_tail()) continue;
       shape.push_back(2);
-      if (t == 0) sink.open(p.name + "_tail", NpyWriter::Type::float64, shape);
+      if (t == 0) sink.open(p.name + "_tail", Stored::float64, shape);
       Matrix<double> pairs = beside(transpose(p.taken_from(state.tail[0])), transpose(p.taken_from(state.tail[1])));
       pairs.reshape(p.size(), 2);
       append_by_rows(sink, p.name + "_tail", pairs);
     }
-    if (t == 0) sink.open("step", NpyWriter::Type::int64, {c.recorded_rows()});
+    if (t == 0) sink.open("step", Stored::int64, {c.recorded_rows()});
     sink.append("step", std::array{static_cast<double>(t)});
     if (inputs.theta.size() == 0) return true;
-    if (t == 0) sink.open("overlap", NpyWriter::Type::float64, overlap_shape(c, c.recorded_rows()));
+    if (t == 0) sink.open("overlap", Stored::float64, overlap_shape(c, c.recorded_rows()));
     append_by_rows(sink, "overlap", overlaps(inputs.theta, state));
     return true;
   };
@@ -86,23 +83,23 @@ Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink) {
 
 void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink& sink, const Progress& progress) {
   if (inputs.theta.size() != 0) {
-    sink.open("theta", NpyWriter::Type::float64, theta_shape(c));
+    sink.open("theta", Stored::float64, theta_shape(c));
     append_by_rows(sink, "theta", inputs.theta);
   }
   if (inputs.rows) {
-    sink.open("rows", NpyWriter::Type::int64, {c.steps, c.update.batch});
+    sink.open("rows", Stored::int64, {c.steps, c.update.batch});
     for (std::uint64_t k = 0; k < c.steps * c.update.batch; ++k)
       sink.append("rows", std::array{static_cast<double>(inputs.rows(k))});
   }
   if (inputs.scheduled) {
-    sink.open("step_size", NpyWriter::Type::float64, {c.steps});
+    sink.open("step_size", Stored::float64, {c.steps});
     for (std::uint64_t t = 1; t <= c.steps; ++t) sink.append("step_size", std::array{inputs.step_size(t)});
   }
   if (!samples) return;
   if (c.shortcut) refuse("{}: shortcut: it draws no tensors, so there are no samples to write", c.name);
 
   const auto open = [&](const std::string& name, const Shape& shape) {
-    sink.open(name, inputs.in_double.contains(name) ? NpyWriter::Type::float64 : NpyWriter::Type::float32, shape);
+    sink.open(name, inputs.in_double.contains(name) ? Stored::float64 : Stored::float32, shape);
   };
   const std::size_t arrays = c.model.orders().size();
   for (std::size_t k = 0; k < arrays; ++k) open(sample_names.at(k), sample_shape(c, k));
@@ -152,16 +149,23 @@ FolderWriter::FolderWriter(const Case& c, const fs::path& target, bool replace, 
   folder_.require_space(bytes);
 }
 
-void FolderWriter::open(const std::string& name, NpyWriter::Type type, const Shape& shape) {
+void FolderWriter::open(const std::string& name, Stored type, const Shape& shape) {
   files_.erase(name);
-  files_.try_emplace(name, folder_ / (name + ".npy"), type, shape);
+  files_[name] = {type, std::ofstream(folder_ / (name + ".npy"), std::ios::binary)};
+  files_[name].second << npy_header(type, shape);
+}
+
+void FolderWriter::append(const std::string& name, std::span<const double> values) {
+  auto& [type, file] = files_.at(name);
+  if (!(file << npy_data(type, values))) refuse_unwritten(folder_ / (name + ".npy"));
 }
 
 void FolderWriter::commit(const Json& facts) {
   Json manifest{{"format", folder_format}};
   manifest.update(facts);
-  for (auto& [name, file] : files_) {
-    file.close();
+  for (auto& [name, entry] : files_) {
+    entry.second.close();
+    if (!entry.second) refuse_unwritten(folder_ / (name + ".npy"));
     manifest["checksums"][name + ".npy"] = "crc32:" + checksum(folder_ / (name + ".npy"));
   }
   // This one is apart from those that a reader checks. It only tells --force whether the user has edited the case.

@@ -1,7 +1,7 @@
 // Writes a run folder. docs/folder.md describes the files.
 #pragma once
 
-#include <map>
+#include <fstream>
 
 #include "sgdref/io/npy.hpp"
 #include "sgdref/io/result_folder.hpp"
@@ -29,7 +29,7 @@ class ArraySink {
   virtual ~ArraySink() = default;
 
   // Starts the array afresh.
-  virtual void open(const std::string& name, NpyWriter::Type type, const Shape& shape) = 0;
+  virtual void open(const std::string& name, Stored type, const Shape& shape) = 0;
   virtual void append(const std::string& name, std::span<const double> values) = 0;
 };
 
@@ -49,8 +49,8 @@ class FolderWriter final : public ArraySink {
  public:
   FolderWriter(const Case& c, const fs::path& target, bool replace, double bytes);
 
-  void open(const std::string& name, NpyWriter::Type type, const Shape& shape) override;
-  void append(const std::string& name, std::span<const double> values) override { files_.at(name).append(values); }
+  void open(const std::string& name, Stored type, const Shape& shape) override;
+  void append(const std::string& name, std::span<const double> values) override;
   [[nodiscard]] fs::path path_of(const std::string& name) const { return folder_ / name; }
 
   // Adds case.json and the manifest, with the keys of `facts`, and moves the folder into place.
@@ -59,7 +59,7 @@ class FolderWriter final : public ArraySink {
  private:
   std::shared_ptr<const Json> case_;
   NewFolder folder_;
-  std::map<std::string, NpyWriter> files_;
+  std::map<std::string, std::pair<Stored, std::ofstream>> files_;
 };
 
 }  // namespace sgdref

@@ -5,13 +5,13 @@
 namespace sgdref {
 namespace {
 
-void read_with_tail(Array& values, std::optional<Array>& tail, std::uint64_t row, std::size_t N, std::size_t r,
-                    State& state) {
-  read_matrix(values, row, N, r, state.x);
+// One parameter at that row, or with `next` one step after it. `logged` is a Log for x, and else a LoggedParameter.
+void read_parameter(auto& logged, std::uint64_t row, bool next, std::size_t N, std::size_t r, State& state) {
+  read_matrix(next ? *logged.next : logged.values, row, N, r, state.x);
   state.tail = {};
-  if (!tail) return;
+  if (!logged.tail) return;
   Matrix<double> pairs;
-  read_matrix(*tail, row, N * r, 2, pairs);
+  read_matrix(*logged.tail, row, N * r, 2, pairs);
   for (std::size_t k = 0; k < 2; ++k) {
     Matrix<double> by_rows(r, N);
     std::copy_n(pairs.column(k), N * r, by_rows.data());
@@ -20,6 +20,20 @@ void read_with_tail(Array& values, std::optional<Array>& tail, std::uint64_t row
   // NaN in a tail is NaN in the state.
   state.x.assign([](double x, double a, double b) { return x + 0 * (a + b); }, state.x, state.tail[0],
                  state.tail[1]);
+}
+
+void read_state(Log& log, std::uint64_t row, bool next, const Case& c, State& state) {
+  read_parameter(log, row, next, log.holds == Log::Holds::states ? c.dimension : c.model.teacher_rank, c.model.rank,
+                 state);
+  if (log.further.empty()) return;
+  const Parameters parameters = c.parameters();
+  std::vector<State> parts(parameters.size());
+  parts[0] = std::move(state);
+  for (std::size_t k = 1; k < parts.size(); ++k)
+    read_parameter(log.further[k - 1], row, next, parameters[k].rows, parameters[k].columns, parts[k]);
+  state = {parameters.table_of<double>([&](std::size_t k) -> const Matrix<double>& { return parts[k].x; }), {}};
+  for (std::size_t n = 0; n < 2 && parts[0].has_tail(); ++n)
+    state.tail.at(n) = parameters.table_of<double>([&](std::size_t k) { return parts[k].tail.at(n); });
 }
 
 void take_further_parameters(const Case& c, Arrays& arrays, Log& log) {
@@ -42,16 +56,78 @@ void take_further_parameters(const Case& c, Arrays& arrays, Log& log) {
   }
 }
 
-// The state has x, and gains the other parameters. read(k, p, part) reads the k-th of those.
-template <class Read>
-void add_further_parameters(const Case& c, State& state, const Read& read) {
-  const Parameters parameters = c.parameters();
-  std::vector<State> parts(parameters.size());
-  parts[0] = std::move(state);
-  for (std::size_t k = 1; k < parts.size(); ++k) read(k - 1, parameters[k], parts[k]);
-  state = {parameters.table_of<double>([&](std::size_t k) -> const Matrix<double>& { return parts[k].x; }), {}};
-  for (std::size_t n = 0; n < 2 && parts[0].has_tail(); ++n)
-    state.tail.at(n) = parameters.table_of<double>([&](std::size_t k) { return parts[k].tail.at(n); });
+struct Steps {
+  std::vector<std::uint64_t> of_row;
+  bool only_if_it_passes = false;  // it goes against what the log says of itself
+};
+
+std::vector<std::uint64_t> numbered_steps(Array& array, std::uint64_t rows, std::uint64_t last) {
+  array.require_shape({rows}, "one step number for each row");
+  std::vector<std::uint64_t> steps;
+  for (const double t : array.read_all()) {
+    if (!(t >= 0 && t <= static_cast<double>(last) && t == std::floor(t)))
+      refuse("{}: row {}: the step {} is not a whole number from 0 to {}", array.name(), steps.size(), t, last);
+    if (!steps.empty() && t <= static_cast<double>(steps.back()))
+      refuse("{}: row {}: the step {} follows the step {}; {}", array.name(), steps.size(), t, steps.back(),
+             t == static_cast<double>(steps.back())
+                 ? "log each step once"
+                 : "the step numbers must rise, so give each run a column or an axis of its own");
+    steps.push_back(static_cast<std::uint64_t>(t));
+  }
+  return steps;
+}
+
+Steps spaced(const Case& c, std::uint64_t rows, std::uint64_t every, std::uint64_t first_row) {
+  Steps steps;
+  for (std::uint64_t row = 0; row < rows; ++row)
+    steps.of_row.push_back(std::min((row + first_row) * every, c.steps));
+  return steps;
+}
+
+// The steps that the rows of `values` may have, likeliest first. They come from an array named step, from the
+// options, or from the number of rows. `whole` is the shape of a log with every step, for messages.
+std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values, const Shape& whole,
+                              const StepOptions& options) {
+  const std::uint64_t rows = values.rows();
+  if (arrays.contains("step")) {
+    if (options.every != 0) refuse("--every: the log has step numbers of its own");
+    const bool pairs = arrays.contains("x_next");
+    const Steps given{numbered_steps(arrays.at("step"), rows, pairs ? c.steps - 1 : c.steps)};
+    if (pairs || given.of_row[0] != 0 || given.of_row.back() == c.steps) return {given};
+    // A loop that counts from 0 and logs after its step numbers each state one too low.
+    Steps later{given.of_row, !options.no_start};
+    for (std::uint64_t& t : later.of_row) t += 1;
+    return options.no_start      ? std::vector{later}
+           : options.start_known ? std::vector{given, later}
+                                 : std::vector{given};
+  }
+  const auto rows_with = [&](std::uint64_t every) { return (c.steps + every - 1) / every + 1; };
+  const bool dense = rows == c.steps + 1 || (rows == c.steps && (options.no_start || rows != c.recorded_rows()));
+  const std::uint64_t every = options.every != 0 ? options.every : dense ? 1 : c.record_every;
+  const std::uint64_t most = rows_with(every) - (options.no_start ? 1 : 0);
+  if (options.every != 0 && rows > most)
+    refuse("{}: has {} rows, too many for {} steps with --every {}", values.name(), rows, c.steps, every);
+  if (options.every == 0 && (rows > most || rows + 1 < rows_with(every))) {
+    const Shape& shape = values.shape();
+    refuse("{}: has the shape {}, but a candidate with every step is {}{}", values.name(), shape_text(shape),
+           shape_text(whole),
+           rows > most
+               ? (rows == most + 1 && options.no_start ? "; leave out --no-start" : "; the case has too few steps")
+           : shape.size() == 2 && shape[1] == c.steps + 1
+               ? "; it looks transposed. If its axis 0 counts runs, say so: --runs-axis 0"
+               : "; for a sparser log give its steps, with --every K or an array or column named step");
+  }
+  if (options.no_start) return {spaced(c, rows, every, 1)};
+  if (rows == rows_with(every) || (options.every != 0 && !options.start_known)) return {spaced(c, rows, every, 0)};
+  if (!options.start_known) {
+    refuse(
+        "{}: has the shape {}, one row short of {}, and the start is not known. Give --no-start if row 0 is a "
+        "state after the start, or --every {} if the last state is missing",
+        values.name(), shape_text(values.shape()), rows_with(every), every);
+  }
+  std::vector<Steps> both{spaced(c, rows, every, 0), spaced(c, rows, every, 1)};
+  both[1].only_if_it_passes = options.every != 0 && rows + 1 < rows_with(every);
+  return both;
 }
 
 // A way to take each row of an array as an m×n matrix.
@@ -142,27 +218,14 @@ Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shap
 
 }  // namespace
 
-void Log::read_next(std::uint64_t row, const Case& c, State& state) {
-  read_matrix(*next, row, c.dimension, c.model.rank, state.x);
-  if (further.empty()) return;
-  add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
-    read_matrix(*further[k].next, row, p.rows, p.columns, part.x);
-  });
-}
+void Log::read_next(std::uint64_t row, const Case& c, State& state) { read_state(*this, row, true, c, state); }
 
 void Log::read(std::uint64_t row, const Case& c, State& state) {
   if (row == 0 && first_row) {
     state = *first_row;
     return;
   }
-  row -= row_added ? 1 : 0;
-  read_with_tail(values, tail, row, holds == Holds::states ? c.dimension : c.model.teacher_rank, c.model.rank,
-                 state);
-  if (!further.empty()) {
-    add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
-      read_with_tail(further[k].values, further[k].tail, row, p.rows, p.columns, part);
-    });
-  }
+  read_state(*this, row_added ? row - 1 : row, false, c, state);
   // Text is the nearest decimal to the stored value, so rounding it again gives that value back.
   if (rounds_to) {
     Rounder round(*rounds_to, 0);

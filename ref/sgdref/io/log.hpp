@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sgdref/io/saved.hpp"
-#include "sgdref/io/steps.hpp"
 #include "sgdref/run/state.hpp"
 
 namespace sgdref {

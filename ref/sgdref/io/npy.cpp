@@ -1,7 +1,8 @@
 #include "sgdref/io/npy.hpp"
 
+#include <zip.h>
+
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cstring>
 
@@ -33,18 +34,9 @@ Shape parse_shape(std::string_view text, const std::string& name) {
   return shape;
 }
 
-template <class T>
-void write_as(std::ofstream& out, std::span<const double> values) {
-  const std::vector<T> converted(values.begin(), values.end());
-  out.write(reinterpret_cast<const char*>(converted.data()),
-            static_cast<std::streamsize>(converted.size() * sizeof(T)));
-}
-
-}  // namespace
-
-Array open_npy(const std::string& name, std::uint64_t size, const Array::Reader& reader) {
-  std::string start(std::min<std::uint64_t>(size, 12), '\0');
-  reader(0, start);
+// The file is to have `size` bytes. Of a member of an archive, only the header need be there yet.
+Array array_in(const std::shared_ptr<const File>& file, const std::string& name, std::uint64_t size) {
+  const std::string start = file->text(0, 12);
   if (!start.starts_with(npy_magic)) refuse("{}: is {}", name, size == 0 ? "empty" : "not a .npy file");
   if (size < 12) refuse("{}: is cut short inside its header", name);
   const int version = static_cast<unsigned char>(start[6]);
@@ -58,8 +50,7 @@ Array open_npy(const std::string& name, std::uint64_t size, const Array::Reader&
     refuse("{}: claims a header of {} bytes; the limit is {}", name, length, limits::npy_header_bytes);
   const std::uint64_t data = 8 + length_bytes + length;
   if (size < data) refuse("{}: is cut short inside its header", name);
-  std::string header(length, '\0');
-  reader(8 + length_bytes, header);
+  const std::string header = file->text(8 + length_bytes, length);
 
   const std::string_view descr = header_value(header, "descr", name);
   if (descr[0] != '\'' && descr[0] != '"') refuse("{}: is a structured array; save a plain array of floats", name);
@@ -68,7 +59,7 @@ Array open_npy(const std::string& name, std::uint64_t size, const Array::Reader&
     refuse("{}: 'fortran_order' in the .npy header is neither True nor False", name);
   Array array(name, parse_shape(header_value(header, "shape", name), name),
               ElementType::parse(descr.substr(1, descr.find(descr[0], 1) - 1), name), order.starts_with("True"),
-              [reader, data](std::uint64_t offset, std::span<char> out) { reader(data + offset, out); });
+              [file, data](std::uint64_t offset, std::span<char> out) { file->read(data + offset, out); });
   if (size - data != array.bytes()) {
     refuse("{}: {}: the shape {} needs {} bytes of data, and it has {}", name,
            size - data < array.bytes() ? "is cut short" : "goes on after its array (was it saved to twice?)",
@@ -77,32 +68,93 @@ Array open_npy(const std::string& name, std::uint64_t size, const Array::Reader&
   return array;
 }
 
+// The header is checked against the archive's own claim before the rest is unpacked, to a temporary file.
+Array unpack(zip_t* archive, const zip_stat_t& member, const std::string& name) {
+  if (static_cast<double>(member.size) > limits::member_bytes) {
+    refuse("{}: claims {:.4g} GiB; the limit for a member of an archive is {} GiB", name,
+           static_cast<double>(member.size) * 0x1p-30, limits::member_bytes * 0x1p-30);
+  }
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> packed(zip_fopen_index(archive, member.index, 0),
+                                                                  zip_fclose);
+  if (!packed) refuse("{}: {}", name, zip_strerror(archive));
+  const auto file = std::make_shared<File>();
+  const auto copy_some = [&] {
+    std::vector<char> buffer(2 * limits::npy_header_bytes);
+    const zip_int64_t got = zip_fread(packed.get(), buffer.data(), buffer.size());
+    if (got < 0) refuse("{}: is damaged: {}", name, zip_file_strerror(packed.get()));
+    file->append({buffer.data(), static_cast<std::size_t>(got)});
+    if (file->size() > member.size || (got == 0 && file->size() < member.size))
+      refuse("{}: is damaged: its size is not the one that the archive claims", name);
+    return got > 0;
+  };
+  while (file->size() < 2 * limits::npy_header_bytes && copy_some()) {
+  }
+  Array array = array_in(file, name, member.size);
+  if (static_cast<double>(member.size) > static_cast<double>(fs::space(fs::temp_directory_path()).available)) {
+    refuse("{}: unpacks to {} bytes, more than {} has room for", name, member.size,
+           fs::temp_directory_path().string());
+  }
+  while (copy_some()) {
+  }
+  return array;
+}
+
+template <class T>
+std::string bytes_as(std::span<const double> values) {
+  const std::vector<T> converted(values.begin(), values.end());
+  return {reinterpret_cast<const char*>(converted.data()), converted.size() * sizeof(T)};
+}
+
+}  // namespace
+
 Array open_npy(const fs::path& path) {
   const auto file = std::make_shared<const File>(path);
-  return open_npy(path.string(), file->size(),
-                  [file](std::uint64_t offset, std::span<char> out) { file->read(offset, out); });
+  return array_in(file, path.string(), file->size());
 }
 
-NpyWriter::NpyWriter(const fs::path& path, Type type, const Shape& shape)
-    : name_(path.string()), type_(type), out_(path, std::ios::binary) {
-  const char* descr = type == Type::float32 ? "<f4" : type == Type::float64 ? "<f8" : "<i8";
-  std::string header =
+Arrays open_present(const fs::path& folder, const Names& names) {
+  Arrays arrays;
+  for (const std::string_view name : names) {
+    if (const fs::path file = folder / fmt::format("{}.npy", name); fs::exists(file))
+      arrays.emplace(name, open_npy(file));
+  }
+  return arrays;
+}
+
+Archive open_npz(const fs::path& path, const std::function<bool(const std::string&, bool)>& wanted) {
+  int code = 0;
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> zip(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
+  if (!zip)
+    refuse("{}: is not a whole .npz archive: it is cut short or damaged (libzip error {})", path.string(), code);
+  const auto members = static_cast<std::size_t>(zip_get_num_entries(zip.get(), 0));
+  if (members > limits::archive_members)
+    refuse("{}: has {} members; the limit is {}", path.string(), members, limits::archive_members);
+  Archive archive;
+  for (std::size_t index = 0; index < members; ++index) {
+    zip_stat_t member;
+    if (zip_stat_index(zip.get(), index, 0, &member) != 0)
+      refuse("{}: member {}: {}", path.string(), index, zip_strerror(zip.get()));
+    std::string& name = archive.names.emplace_back(member.name);
+    if (name.ends_with(".npy")) name.resize(name.size() - 4);
+    if (wanted(name, members == 1))
+      archive.arrays.emplace(name, unpack(zip.get(), member, fmt::format("{}[{:.60}]", path.string(), name)));
+  }
+  return archive;
+}
+
+std::string npy_header(Stored type, const Shape& shape) {
+  const char* descr = type == Stored::float32 ? "<f4" : type == Stored::float64 ? "<f8" : "<i8";
+  std::string dict =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", descr, shape_text(shape));
-  header.append(63 - (10 + header.size()) % 64, ' ') += '\n';  // the data start at a multiple of 64
-  out_ << npy_magic << '\1' << '\0' << static_cast<char>(header.size() % 256)
-       << static_cast<char>(header.size() / 256) << header;
+  dict.append(63 - (10 + dict.size()) % 64, ' ') += '\n';  // the data start at a multiple of 64
+  const std::string version_and_length{1, 0, static_cast<char>(dict.size() % 256),
+                                       static_cast<char>(dict.size() / 256)};
+  return std::string(npy_magic) + version_and_length + dict;
 }
 
-void NpyWriter::append(std::span<const double> values) {
-  (type_ == Type::float32   ? write_as<float>
-   : type_ == Type::float64 ? write_as<double>
-                            : write_as<std::int64_t>)(out_, values);
-  if (!out_) close();
-}
-
-void NpyWriter::close() {
-  out_.close();
-  if (!out_) refuse("{}: cannot be written: {}", name_, std::strerror(errno));
+std::string npy_data(Stored type, std::span<const double> values) {
+  if (type == Stored::float32) return bytes_as<float>(values);
+  return type == Stored::float64 ? bytes_as<double>(values) : bytes_as<std::int64_t>(values);
 }
 
 }  // namespace sgdref

@@ -1,7 +1,5 @@
-// NumPy's .npy format, versions 1 to 3.
+// NumPy's files: .npy in versions 1 to 3, and .npz archives, compressed or not.
 #pragma once
-
-#include <fstream>
 
 #include "sgdref/io/array.hpp"
 #include "sgdref/io/files.hpp"
@@ -10,24 +8,21 @@ namespace sgdref {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
-// `reader` gives the `size` bytes of a whole .npy file. Only its header is read here.
-Array open_npy(const std::string& name, std::uint64_t size, const Array::Reader& reader);
+// Only the header is read here.
 Array open_npy(const fs::path& path);
+// Those of these names that the folder has as .npy files.
+Arrays open_present(const fs::path& folder, const Names& names);
 
-// Writes an array in C order, as its values come.
-class NpyWriter {
- public:
-  enum class Type { float32, float64, int64 };
-
-  NpyWriter(const fs::path& path, Type type, const Shape& shape);
-  void append(std::span<const double> values);
-  void append(double value) { append({&value, 1}); }
-  void close();
-
- private:
-  std::string name_;
-  Type type_;
-  std::ofstream out_;
+// The members go by their names without ".npy".
+struct Archive {
+  Arrays arrays;                   // those that were wanted, and no others are unpacked
+  std::vector<std::string> names;  // of all
 };
+Archive open_npz(const fs::path& path, const std::function<bool(const std::string& name, bool alone)>& wanted);
+
+// The types that sgdref writes. A file is its header, and then its values in C order.
+enum class Stored { float32, float64, int64 };
+std::string npy_header(Stored type, const Shape& shape);
+std::string npy_data(Stored type, std::span<const double> values);
 
 }  // namespace sgdref

@@ -14,11 +14,7 @@ constexpr std::string_view seal_opening = "<!-- written by sgdref; crc32:";
 bool is_plain_file(const fs::path& path) { return fs::is_regular_file(fs::symlink_status(path)); }
 
 std::string first_bytes(const fs::path& path, std::uint64_t most) {
-  if (!is_plain_file(path)) return "";
-  const File file(path);
-  std::string text(std::min(file.size(), most), '\0');
-  file.read(0, text);
-  return text;
+  return is_plain_file(path) ? File(path).text(0, most) : "";
 }
 
 }  // namespace

@@ -11,9 +11,6 @@
 namespace sgdref {
 namespace {
 
-constexpr std::array<const char*, 10> input_names{"samples",   "samples_2", "labels", "theta",        "x",
-                                                  "step_size", "noise",     "rows",   "second_layer", "bias"};
-
 void require_finite(const Array& array, std::uint64_t row, const Matrix<double>& values) {
   // A sum of products with 0 is NaN exactly when an entry is NaN or infinite, and it vectorises.
   if (sum_of_products<double>(
@@ -195,16 +192,16 @@ void require_effect(const fs::path& folder, const std::string& setting, const Ar
 
 }  // namespace
 
-bool check_manifest(const fs::path& folder) {
+Json checked_manifest(const fs::path& folder) {
   const fs::path file = folder / "manifest.json";
-  const Json json = read_json(file);
+  Json json = read_json(file);
   const Field manifest(json, file.string());
   if (const auto format = manifest["format"].integer(1, limits::steps); format > folder_format) {
     manifest["format"].refuse(
         fmt::format("is {}, and this sgdref reads formats up to {}; upgrade it", format, folder_format));
   }
   const Field checksums = manifest["checksums"];
-  const bool has_samples = checksums.has("samples.npy");
+  std::ignore = checksums.has("samples.npy");  // which refuses all but an object
   std::vector<std::string> names;
   for (const auto& item : checksums.json().items()) {
     if (fs::path(item.key()).has_parent_path())
@@ -221,7 +218,7 @@ bool check_manifest(const fs::path& folder) {
           (folder / names[i]).string());
     }
   });
-  return has_samples;
+  return json;
 }
 
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out) {
@@ -304,14 +301,10 @@ ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& se
   if (!folder) return {std::move(c), std::move(arrays)};
 
   const bool has_manifest = fs::exists(path / "manifest.json");
-  const bool from_seed = has_manifest && !check_manifest(path);
-  std::vector<std::string> names(input_names.begin(), input_names.end());
-  for (const Parameter& p : c.model.further) {
-    if (std::ranges::count(names, p.name) == 0) names.push_back(p.name);
-  }
-  for (const std::string& name : names) {
-    if (fs::exists(path / (name + ".npy"))) arrays.emplace(name, open_npy(path / (name + ".npy")));
-  }
+  const bool from_seed = has_manifest && !checked_manifest(path)["checksums"].contains("samples.npy");
+  Names names = input_roles;
+  for (const Parameter& p : c.model.further) names.push_back(p.name);
+  arrays.merge(open_present(path, names));
   // A folder of a user's own may have its samples and labels in other forms. Its other tables may be logs.
   for (const std::string name : {"samples", "labels", "inputs", "data"}) {
     const std::string role = name == "labels" ? name : "samples";

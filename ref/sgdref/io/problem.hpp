@@ -1,8 +1,6 @@
 // A case with its inputs, from a run folder or from a user's arrays.
 #pragma once
 
-#include <map>
-
 #include "sgdref/case/inputs.hpp"
 #include "sgdref/io/array.hpp"
 #include "sgdref/io/files.hpp"
@@ -14,9 +12,9 @@ struct Problem {
   Inputs inputs;
 };
 
-// By the names of a run folder's files: samples, samples_2, labels, theta, x, step_size, noise, rows, second_layer,
-// bias.
-using Arrays = std::map<std::string, Array>;
+// The names of a problem's arrays, which are those of a run folder's files.
+inline const Names input_roles{"samples",   "samples_2", "labels", "theta",        "x",
+                               "step_size", "noise",     "rows",   "second_layer", "bias"};
 
 // Without `samples` among the arrays, the inputs are those of the case's seed.
 // A start that is off the manifold is refused, unless `any_start` is set.
@@ -46,8 +44,8 @@ Problem open_problem(const fs::path& path, const std::vector<std::string>& setti
 // …).
 bool has_batch_axis(const Case& c, const Shape& shape, std::size_t own_axes);
 
-// Refuses a newer format, or a file that does not match its checksum. Returns whether the manifest lists samples.
-bool check_manifest(const fs::path& folder);
+// Refuses a newer format, or a file that does not match its checksum.
+Json checked_manifest(const fs::path& folder);
 
 // Row `row` of an array of N×r matrices.
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out);

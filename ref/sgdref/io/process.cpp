@@ -16,37 +16,17 @@
 namespace sgdref {
 namespace {
 
-// A pipe for a child's output, of which only the end is kept, so that a program that prints without end fills no
-// disk.
-class CappedOutput {
- public:
-  CappedOutput() {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) refuse("a pipe cannot be made: {}", std::strerror(errno));
-  }
-  CappedOutput(const CappedOutput&) = delete;
-  CappedOutput& operator=(const CappedOutput&) = delete;
-  ~CappedOutput() {
-    for (const int end : ends_) close(end);
-  }
-
-  [[nodiscard]] int writing_end() const { return ends_[1]; }
-  [[nodiscard]] const std::string& text() const { return text_; }
-
-  // Returns whether anything came within so many milliseconds.
-  bool read_some(int wait) {
-    constexpr std::size_t kept = 1 << 16;
-    pollfd ready{ends_[0], POLLIN, 0};
-    std::array<char, kept> buffer;
-    const ssize_t got = ::poll(&ready, 1, wait) > 0 ? read(ends_[0], buffer.data(), kept) : 0;
-    if (got > 0) text_.append(buffer.data(), got);
-    if (text_.size() > kept) text_.erase(0, text_.size() - kept);
-    return got > 0;
-  }
-
- private:
-  std::array<int, 2> ends_{};
-  std::string text_;
-};
+// Adds what comes through the pipe within so many milliseconds, and returns whether anything did. Only the end of
+// the output is kept, so that a program that prints without end fills no disk.
+bool read_some(int pipe, int wait, std::string& output) {
+  constexpr std::size_t kept = 1 << 16;
+  pollfd ready{pipe, POLLIN, 0};
+  std::array<char, kept> buffer;
+  const ssize_t got = ::poll(&ready, 1, wait) > 0 ? read(pipe, buffer.data(), kept) : 0;
+  if (got > 0) output.append(buffer.data(), got);
+  if (output.size() > kept) output.erase(0, output.size() - kept);
+  return got > 0;
+}
 
 }  // namespace
 
@@ -63,11 +43,14 @@ Ending run_process(const std::vector<std::string>& arguments, const fs::path& lo
   std::vector<char*> argv(copies.size() + 1, nullptr);
   for (std::size_t i = 0; i < copies.size(); ++i) argv[i] = copies[i].data();
 
-  CappedOutput output;
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) refuse("a pipe cannot be made: {}", std::strerror(errno));
+  const Descriptor reading(ends[0]), writing(ends[1]);
+  std::string output;
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, output.writing_end(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, writing, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -97,11 +80,11 @@ Ending run_process(const std::vector<std::string>& arguments, const fs::path& lo
       timed_out = std::chrono::steady_clock::now() - started > std::chrono::duration<double>(seconds);
       if (timed_out) break;
       report(progress, 0);
-      output.read_some(1);
+      read_some(reading, 1, output);
     }
   }
-  for (int k = 0; k < 64 && output.read_some(0);) ++k;
-  write_file(log, output.text());
+  for (int k = 0; k < 64 && read_some(reading, 0, output);) ++k;
+  write_file(log, output);
   if (timed_out) return {Ending::How::timed_out};
   return WIFSIGNALED(status) ? Ending{Ending::How::killed, WTERMSIG(status)}
                              : Ending{Ending::How::exited, WEXITSTATUS(status)};

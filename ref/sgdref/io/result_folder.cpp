@@ -1,6 +1,5 @@
 #include "sgdref/io/result_folder.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,8 +13,6 @@
 
 namespace sgdref {
 namespace {
-
-constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 [[noreturn]] void refuse_busy(const std::string& name) {
   refuse("{}: is in use by another sgdref job; wait for that to end, or choose another folder", name);
@@ -40,11 +37,7 @@ bool is_held_by_another(int descriptor, int operation) {
 }
 
 bool is_reserved(const fs::path& folder) {
-  const int descriptor = open(unfinished_beside(folder).c_str(), folder_flags);
-  if (descriptor < 0) return false;
-  const bool held = is_held_by_another(descriptor, LOCK_SH);
-  close(descriptor);
-  return held;
+  return is_held_by_another(Descriptor(open_folder(unfinished_beside(folder))), LOCK_SH);
 }
 
 bool is_still_at(int descriptor, const fs::path& path) {
@@ -69,18 +62,15 @@ FolderLock::FolderLock(const fs::path& folder, Use use, const std::string& name)
     std::error_code problem;
     made_it_ = fs::create_directories(folder, problem);
     if (problem) refuse("{}: cannot be created: {}", name, problem.message());
-    descriptor_ = open(folder.c_str(), folder_flags);
-    if (descriptor_ < 0 && errno == ENOENT) continue;
-    if (descriptor_ < 0) refuse("{}: cannot be opened: {}", name, std::strerror(errno));
-    const bool held = is_held_by_another(descriptor_, use == Use::alone ? LOCK_EX : LOCK_SH);
-    if (!held && is_still_at(descriptor_, folder)) return;
-    close(descriptor_);
-    if (held) break;
+    const int descriptor = descriptor_.emplace(open_folder(folder));
+    if (descriptor < 0 && errno == ENOENT) continue;
+    if (descriptor < 0) refuse("{}: cannot be opened: {}", name, std::strerror(errno));
+    if (is_held_by_another(descriptor, use == Use::alone ? LOCK_EX : LOCK_SH)) break;
+    if (is_still_at(descriptor, folder)) return;
+    descriptor_.reset();
   }
   refuse_busy(name);
 }
-
-FolderLock::~FolderLock() { close(descriptor_); }
 
 // This locks the folder and then looks at its reservation; a NewFolder does the reverse. So of two that start
 // together at least one sees the other.

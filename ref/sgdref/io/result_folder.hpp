@@ -12,14 +12,11 @@ class FolderLock {
 
   // `name` is for messages.
   FolderLock(const fs::path& folder, Use use, const std::string& name);
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock();
 
   [[nodiscard]] bool made_it() const { return made_it_; }
 
  private:
-  int descriptor_ = -1;
+  std::optional<Descriptor> descriptor_;
   bool made_it_ = false;
 };
 

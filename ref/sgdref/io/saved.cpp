@@ -6,23 +6,36 @@
 
 #include "sgdref/base/limits.hpp"
 #include "sgdref/io/npy.hpp"
-#include "sgdref/io/npz.hpp"
 #include "sgdref/io/table_columns.hpp"
 
 namespace sgdref {
 namespace {
 
-using Roles = std::map<std::string, Names>;
+const Names log_roles{"x",
+                      "x_tail",
+                      "x_next",
+                      "step",
+                      "overlap",
+                      "Q",
+                      "norm",
+                      "second_layer",
+                      "second_layer_tail",
+                      "second_layer_next",
+                      "bias",
+                      "bias_tail",
+                      "bias_next"};
+const Names step_names{"step", "global-step", "steps", "iteration", "iter", "-step", "t"};
 
-std::optional<std::string> role_among(const Roles& roles, const std::string& name) {
+using Synonyms = std::map<std::string_view, Names>;
+
+std::optional<std::string> role_among(const Names& roles, const Synonyms& synonyms, const std::string& name) {
   const std::string plain = plain_name(name);
-  for (const auto& [role, others] : roles) {
-    if (plain == plain_name(role) || std::ranges::count(others, plain) > 0) return role;
+  for (const std::string_view role : roles) {
+    if (plain == plain_name(role) || (synonyms.contains(role) && std::ranges::count(synonyms.at(role), plain) > 0))
+      return std::string(role);
   }
   return {};
 }
-
-const Names step_names{"step", "global-step", "steps", "iteration", "iter", "-step", "t"};
 
 std::string listed(const std::vector<std::string>& names) {
   return fmt::format("{:.300}", fmt::format("{:.40}", fmt::join(names, ", ")));
@@ -32,9 +45,7 @@ enum class FileKind { archive, array, table };
 
 // Formats that only their own library reads are refused with the line of Python that hands them over.
 FileKind kind_of(const fs::path& path) {
-  const File file(path);
-  std::string start(std::min<std::uint64_t>(file.size(), 512), '\0');
-  file.read(0, start);
+  const std::string start = File(path).text(0, 512);
   const std::string suffix = plain_name(path.extension().string());
   const auto foreign = [&](bool is, const char* kind, std::string_view reading) {
     if (!is) return;
@@ -69,33 +80,24 @@ SavedArrays from_folder(const fs::path& folder, bool law) {
   const std::string judged = law && fs::exists(folder / "overlap.npy") ? "overlap" : "x";
   SavedArrays saved{.source = fmt::format("the folder's {}.npy", judged)};
   if (fs::exists(folder / "manifest.json")) {
-    check_manifest(folder);
+    const Json json = checked_manifest(folder);
     saved.has_manifest = true;
-    const Json json = read_json(folder / "manifest.json");
     const Field manifest(json, (folder / "manifest.json").string());
     if (manifest.has("precision")) saved.precision = parse_precision(manifest["precision"].text());
   }
   saved.arrays.emplace(judged, open_npy(folder / (judged + ".npy")));
-  const auto take = [&](Arrays& arrays, const std::string& role, const std::string& file) {
-    if (fs::exists(folder / (file + ".npy"))) arrays.emplace(role, open_npy(folder / (file + ".npy")));
-  };
-  for (const char* role : {"x_tail", "x_next", "step", "overlap", "Q", "norm", "second_layer", "second_layer_tail",
-                           "second_layer_next", "bias", "bias_tail", "bias_next"})
-    take(saved.arrays, role, role);
-  if (judged == "x") take(saved.arrays, "overlap", "M");
-  for (const char* role : {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows"})
-    take(saved.inputs, role, role);
+  saved.arrays.merge(open_present(folder, {log_roles.begin() + 1, log_roles.end()}));
+  if (judged == "x" && fs::exists(folder / "M.npy")) saved.arrays.emplace("overlap", open_npy(folder / "M.npy"));
+  saved.inputs = open_present(folder, {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows"});
   return saved;
 }
 
 SavedArrays from_archive(const fs::path& path, const Choosing& choosing) {
-  std::vector<std::string> names;
-  const Arrays named = open_npz(path, [&](const std::string& name, std::size_t members) {
-    names.push_back(name);
-    return members == 1 || role_of(name) || input_role_of(name) ||
+  const Archive archive = open_npz(path, [&](const std::string& name, bool alone) {
+    return alone || role_of(name) || input_role_of(name) ||
            plain_name(name) == plain_name(choosing.column.value_or(""));
   });
-  return saved_among(named, names, path.string(), choosing);
+  return saved_among(archive.arrays, archive.names, path.string(), choosing);
 }
 
 // The role of a named array in a log, if it has one.
@@ -118,34 +120,20 @@ std::optional<std::string> role_in_log(const std::string& name, const Array& arr
 }  // namespace
 
 std::optional<std::string> role_of(const std::string& name) {
-  static const Roles roles{{"x", {"states", "trajectory"}},
-                           {"x_tail", {"tail"}},
-                           {"x_next", {}},
-                           {"second_layer", {}},
-                           {"second_layer_tail", {}},
-                           {"second_layer_next", {}},
-                           {"bias", {}},
-                           {"bias_tail", {}},
-                           {"bias_next", {}},
-                           {"step", step_names},
-                           {"Q", {}},
-                           {"overlap", {"overlaps", "m"}},
-                           {"norm", {"norms"}}};
-  return role_among(roles, name);
+  static const Synonyms synonyms{{"x", {"states", "trajectory"}},
+                                 {"x_tail", {"tail"}},
+                                 {"step", step_names},
+                                 {"overlap", {"overlaps", "m"}},
+                                 {"norm", {"norms"}}};
+  return role_among(log_roles, synonyms, name);
 }
 
 std::optional<std::string> input_role_of(const std::string& name) {
-  static const Roles roles{{"samples", {"features", "a"}},
-                           {"samples_2", {}},
-                           {"labels", {"label", "y", "targets", "target"}},
-                           {"theta", {}},
-                           {"x", {"start", "x0"}},
-                           {"step_size", {"step-sizes"}},
-                           {"noise", {}},
-                           {"rows", {}},
-                           {"second_layer", {}},
-                           {"bias", {}}};
-  return role_among(roles, name);
+  static const Synonyms synonyms{{"samples", {"features", "a"}},
+                                 {"labels", {"label", "y", "targets", "target"}},
+                                 {"x", {"start", "x0"}},
+                                 {"step_size", {"step-sizes"}}};
+  return role_among(input_roles, synonyms, name);
 }
 
 std::size_t rank_as_steps(const std::string& name) {
@@ -202,13 +190,10 @@ Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role)
   const FileKind kind = kind_of(path);
   if (kind == FileKind::array) return {{role, open_npy(path)}};
   if (kind == FileKind::table) return inputs_in_table(table_in(path), c, role);
-  std::vector<std::string> names;
-  const auto wanted = [&](const std::string& name, std::size_t members) {
-    names.push_back(name);
-    return input_role_of(name) || (members == 1 && name == "arr_0");
-  };
+  const auto [named, names] = open_npz(
+      path, [](const std::string& name, bool alone) { return input_role_of(name) || (alone && name == "arr_0"); });
   Arrays arrays;
-  for (auto& [name, array] : open_npz(path, wanted)) {
+  for (const auto& [name, array] : named) {
     if (const std::string own = input_role_of(name).value_or(role); !arrays.emplace(own, array).second)
       refuse("{}: has two arrays that could be '{}'", path.string(), own);
   }

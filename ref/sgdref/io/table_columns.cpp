@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "sgdref/io/folder_writer.hpp"
-#include "sgdref/io/gaps.hpp"
 
 namespace sgdref {
 namespace {
@@ -145,21 +144,61 @@ std::string states_or_overlaps(const Table& table, const Columns& columns, const
   return fitting[0];
 }
 
-// The rows at which a group was logged, as numbers or as NaN. Rows that share a step count as one.
+// The stride is the commonest gap. A shorter one comes from one more row, such as the start or the end.
+std::size_t stride_of(const Indices& filled) {
+  if (filled.size() == 1) return std::max<std::size_t>(filled[0], 1);
+  std::map<std::size_t, std::size_t> count;
+  for (std::size_t i = 1; i < filled.size(); ++i) count[filled[i] - filled[i - 1]] += 1;
+  return std::ranges::max_element(count, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+// Holes are NaN only as exceptions to the stride. Those that are common, follow one another, or together take most
+// of the column may as well be a schedule, such as 0, 1, 2, 4, 8 or 0, 1, 50, 51.
+// Hole i follows the i-th filled step.
+bool are_exceptions(const Indices& holes, std::size_t filled, std::size_t lost) {
+  const std::size_t inner = holes.size() - std::ranges::count(holes, filled - 1);
+  const bool common = inner > 0 && 3 * inner >= filled - 1;
+  const bool in_a_row = std::ranges::adjacent_find(holes, [](auto i, auto j) { return i + 1 == j; }) != holes.end();
+  const bool most = holes.size() > 1 && lost >= filled;
+  return !common && !in_a_row && !most;
+}
+
+// The rows at which a group was logged, as numbers or as NaN. An empty cell is either a step that was not logged,
+// or a NaN as pandas and R write it. It is NaN where a number was due, if the group is logged at every k-th step.
 Indices logged_rows(const Table& table, const Columns& columns, const Indices& group) {
-  Indices logged, first_rows;
-  std::vector<LoggedStep> steps;
+  Indices logged;
+  Indices first_rows;  // of each step, since rows that share a step count as one
+  Indices filled;      // the steps at which the group has something
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     const Row& row = table.rows[i];
-    if (i == 0 || !columns.step || row.cells[*columns.step].value != table.rows[i - 1].cells[*columns.step].value) {
-      steps.push_back({row.line, false});
+    if (i == 0 || !columns.step || row.cells[*columns.step].value != table.rows[i - 1].cells[*columns.step].value)
       first_rows.push_back(i);
-    }
     if (std::ranges::all_of(group, [&](std::size_t j) { return row.cells[j].empty; })) continue;
-    steps.back().filled = true;
+    if (logged.empty() || logged.back() < first_rows.back()) filled.push_back(first_rows.size() - 1);
     logged.push_back(i);
   }
-  for (const std::size_t k : steps_lost(steps, table.file, names_of(table, group))) logged.push_back(first_rows[k]);
+  if (filled.empty()) refuse("{}: the column {} is empty", table.file, names_of(table, group));
+
+  const std::size_t steps = first_rows.size();
+  const std::size_t stride = stride_of(filled);
+  Indices holes, lost;
+  for (std::size_t i = 0; i < filled.size(); ++i) {
+    const std::size_t next = i + 1 < filled.size() ? filled[i + 1] : steps;
+    if (filled[i] + stride < next) holes.push_back(i);
+    for (std::size_t due = filled[i] + stride; due < next; due += stride) lost.push_back(first_rows[due]);
+  }
+  // A sparse column may leave out the start, and so begin one stride late.
+  const bool late = filled[0] > (stride == 1 ? 0 : stride);
+  const bool regular = are_exceptions(holes, filled.size(), lost.size());
+  // A run that turns NaN stays so. A column that is mostly empty, and has a number at both ends, follows a
+  // schedule.
+  if (!regular && filled.front() == 0 && filled.back() == steps - 1 && 2 * filled.size() < steps) return logged;
+  if (late || !regular)
+    refuse(
+        "{}: line {}: the column {} is empty, and no pattern tells whether that is NaN or a step that was not "
+        "logged; write nan, or leave out the rows in which it was not logged",
+        table.file, table.rows[late ? 0 : lost[0]].line, names_of(table, group));
+  logged.insert(logged.end(), lost.begin(), lost.end());
   std::ranges::sort(logged);
   return logged;
 }
@@ -238,6 +277,17 @@ void add_beside(SavedArrays& saved, const Table& table, const Columns& columns, 
   } else {
     refuse("{}: has rows in which {} is not logged, and cannot be judged there", place, saved.source);
   }
+}
+
+// How many rows a table without step numbers should have, if `written` of its lines hold something and the rest of
+// `all` hold only separators.
+std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64_t written, std::uint64_t all) {
+  const std::uint64_t start = options.no_start ? 0 : 1;
+  if (options.every != 0) return (c.steps + options.every - 1) / options.every + start;
+  const std::uint64_t every_step = c.steps + start;
+  const std::uint64_t recorded = c.recorded_rows() - 1 + start;
+  if (all == every_step || (all > every_step && written != recorded)) return every_step;
+  return all >= recorded ? recorded : written;
 }
 
 std::size_t rows_written(const Table& table) {
