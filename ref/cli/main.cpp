@@ -5,7 +5,7 @@
 #include <iostream>
 #include <thread>
 
-#include "front.hpp"
+#include "command_line.hpp"
 #include "sgdref/base/cleanup.hpp"
 #include "sgdref/base/error.hpp"
 
@@ -70,28 +70,12 @@ class ProgressLine {
 };
 
 int run_front(int argc, char** argv) {
-  sgdref::cli::Front front;
-  front.app.require_subcommand(1);
-  front.app.set_version_flag("--version", "sgdref " SGDREF_VERSION);
-  sgdref::cli::add_run_commands(front);
-  sgdref::cli::add_study_commands(front);
-  sgdref::cli::add_catalogue_commands(front);
-  try {
-    front.app.parse(argc, argv);
-  } catch (const CLI::ParseError& problem) {
-    if (problem.get_exit_code() == 0) return front.app.exit(problem);
-    if (front.app.get_subcommands().empty() && !front.app.remaining().empty())
-      sgdref::refuse("unknown command '{:.60}'; see sgdref --help", front.app.remaining()[0]);
-    sgdref::refuse("{}; see sgdref --help", problem.what());
-  }
-
   const sgdref::Result result = [&] {
     ProgressLine line;
-    front.progress = std::ref(line);
-    return front.action();
+    return sgdref::carry_out(argc, argv, std::ref(line));
   }();
   if (!result.warning.empty()) std::cerr << "sgdref: " << result.warning << '\n';
-  std::cout << (front.json ? sgdref::json_text(result.json) : result.text) << std::flush;
+  std::cout << result.text << std::flush;
   if (!std::cout) sgdref::refuse("the standard output cannot be written");
   return result.exit_status;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <numeric>
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
@@ -36,190 +37,157 @@ Arrays named_arrays(const Buffers& buffers) {
   return arrays;
 }
 
-Arrays as_arrays(const Buffers& buffers) {
-  Arrays arrays;
-  // A folder keeps its start in x.npy.
-  for (const auto& [name, array] : named_arrays(buffers)) arrays.emplace(name == "start" ? "x" : name, array);
-  return arrays;
-}
-
 // Empty for a name that means nothing in a log or among inputs.
 std::string role(const std::string& name) { return role_of(name).value_or(input_role_of(name) ? "input" : ""); }
 
-// Runs `work` without the GIL, and takes it back now and then to let Python see a Ctrl-C.
-template <class Work>
-auto released(const Work& work) {
-  using Clock = std::chrono::steady_clock;
-  const nb::gil_scoped_release release;
-  auto next = Clock::now();
-  const Progress progress = [&](double /*share*/) {
-    if (Clock::now() < next) return;
-    next = Clock::now() + std::chrono::milliseconds(50);
-    const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  };
-  const auto stoppable = polling(progress);
-  return work(progress);
-}
-
-// `source` is {"path": …} or {"case": …}.
-Problem problem_of(const Json& source, const Buffers& inputs) {
-  if (source.contains("path")) return open_problem(source["path"].get<std::string>(), {}, as_arrays(inputs));
-  return make_problem(parse_case(source.at("case"), "case", Needs::inputs_given), as_arrays(inputs));
-}
-
-Case case_of(const Json& source, Needs needs) {
-  return source.contains("path") ? load_case(source["path"].get<std::string>(), {}, needs)
-                                 : parse_case(source.at("case"), "case", needs);
-}
-
 class MemorySink final : public ArraySink {
  public:
-  void open(const std::string& name, NpyWriter::Type type, const Shape& shape) override {
+  void open(const std::string& name, Stored type, const Shape& shape) override {
+    const std::size_t item = type == Stored::float32 ? 4 : 8;
     arrays_[name] = {type, shape};
-    std::size_t size = 1;
-    for (const std::uint64_t length : shape) size *= length;
-    type == NpyWriter::Type::float32 ? arrays_[name].floats.reserve(size) : arrays_[name].doubles.reserve(size);
+    arrays_[name].bytes.reserve(std::accumulate(shape.begin(), shape.end(), item, std::multiplies{}));
   }
   void append(const std::string& name, std::span<const double> values) override {
     Held& held = arrays_.at(name);
-    if (held.type == NpyWriter::Type::float32) {
-      held.floats.insert(held.floats.end(), values.begin(), values.end());
-    } else {
-      held.doubles.insert(held.doubles.end(), values.begin(), values.end());
-    }
+    const std::string bytes = npy_data(held.type, values);
+    held.bytes.insert(held.bytes.end(), bytes.begin(), bytes.end());
   }
 
   nb::dict hand_over() {
     nb::dict result;
     for (auto& [name, held] : arrays_) {
-      result[name.c_str()] = held.type == NpyWriter::Type::float32 ? to_numpy(held.floats, held.shape)
-                                                                   : to_numpy(held.doubles, held.shape);
+      auto* kept = new Held(std::move(held));
+      const nb::capsule owner(kept, [](void* p) noexcept { delete static_cast<Held*>(p); });
+      const auto type = kept->type == Stored::float32   ? nb::dtype<float>()
+                        : kept->type == Stored::float64 ? nb::dtype<double>()
+                                                        : nb::dtype<std::int64_t>();
+      result[name.c_str()] =
+          nb::ndarray<nb::numpy>(kept->bytes.data(), kept->shape.size(), kept->shape.data(), owner, nullptr, type);
     }
     return result;
   }
 
  private:
   struct Held {
-    NpyWriter::Type type{};
+    Stored type{};
     Shape shape;
-    std::vector<float> floats;
-    std::vector<double> doubles;
+    std::vector<char> bytes;
   };
-
-  template <class T>
-  static nb::object to_numpy(std::vector<T>& values, const Shape& shape) {
-    auto* kept = new std::vector<T>(std::move(values));
-    const nb::capsule owner(kept, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
-    return nb::cast(nb::ndarray<nb::numpy, T>(kept->data(), shape.size(), shape.data(), owner));
-  }
-
   std::map<std::string, Held> arrays_;
 };
 
-nb::tuple produce(const std::string& request_text, const Buffers& inputs) {
-  MemorySink sink;
-  const std::string summary = released([&](const Progress& progress) {
-    const Json request = parse_json(request_text, "case");
-    const Problem problem = problem_of(request, inputs);
-    const std::string what = request.at("what");
-    const bool samples = request.at("samples");
-    const double bytes = recorded_bytes(problem.c, what != "samples", samples);
-    if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)) / 2) {
-      refuse(
-          "{}: the arrays would need {:.4g} GiB, over half of the memory; take fewer steps or raise record_every",
-          problem.c.name, bytes * 0x1p-30);
-    }
-    Result result{Json::object()};
-    if (what == "run") {
-      result = run_command(problem, parse_precision(request.at("precision").get<std::string>()), {.sink = &sink},
-                           samples, progress);
-    } else if (what == "golden") {
-      const Field field(request, "golden");
-      const auto proof =
-          field.has("proof") ? std::optional(field.choice<Proof>("proof", proof_names)) : std::nullopt;
-      result = golden_command(problem, proof, {.sink = &sink}, progress);
-    } else {
-      Case start_only = problem.c;
-      start_only.steps = 0;
-      record_states(start_only, problem.inputs, sink)(0, {problem.inputs.start, {}});
-      record_inputs(problem.c, problem.inputs, true, sink, progress);
-    }
-    return json_text({{"summary", result.json}, {"case", *problem.c.json}, {"step_size", problem.c.step_size}});
-  });
-  return nb::make_tuple(summary, sink.hand_over());
+// What a command is given. Its answer is the JSON that it returns, and the arrays that it sends to the sink.
+struct Call {
+  const Json& json;  // the options, and the case as "path" or as "case"
+  Field options;
+  const std::map<std::string, Buffers>& groups;  // "inputs", "log" and "named"
+  ArraySink& sink;
+  const Progress& progress;
+
+  [[nodiscard]] Case read_case(Needs needs = Needs::everything) const {
+    return json.contains("path") ? load_case(options["path"].text(), {}, needs)
+                                 : parse_case(json.at("case"), "case", needs);
+  }
+  [[nodiscard]] std::size_t threads() const {
+    return options.has("threads") ? options["threads"].integer(1, 4096) : 0;
+  }
+  [[nodiscard]] Arrays inputs() const {
+    Arrays arrays;
+    // A folder keeps its start in x.npy.
+    for (const auto& [name, array] : named_arrays(groups.at("inputs")))
+      arrays.emplace(name == "start" ? "x" : name, array);
+    return arrays;
+  }
+};
+
+Json produce(const Call& call) {
+  const Problem problem = call.json.contains("path")
+                              ? open_problem(call.options["path"].text(), {}, call.inputs())
+                              : make_problem(call.read_case(Needs::inputs_given), call.inputs());
+  const std::string what = call.json.at("what");
+  const bool samples = call.json.at("samples");
+  const double bytes = recorded_bytes(problem.c, what != "samples", samples);
+  if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)) / 2) {
+    refuse("{}: the arrays would need {:.4g} GiB, over half of the memory; take fewer steps or raise record_every",
+           problem.c.name, bytes * 0x1p-30);
+  }
+  Result result{Json::object()};
+  if (what == "run") {
+    const Precision precision = parse_precision(call.json.at("precision").get<std::string>());
+    result = run_command(problem, precision, {.sink = &call.sink}, samples, call.progress);
+  } else if (what == "golden") {
+    const Field field(call.json, "golden");
+    const auto proof = field.has("proof") ? std::optional(field.choice<Proof>("proof", proof_names)) : std::nullopt;
+    result = golden_command(problem, proof, {.sink = &call.sink}, call.progress);
+  } else {
+    Case start_only = problem.c;
+    start_only.steps = 0;
+    record_states(start_only, problem.inputs, call.sink)(0, {problem.inputs.start, {}});
+    record_inputs(problem.c, problem.inputs, true, call.sink, call.progress);
+  }
+  return {{"summary", result.json}, {"case", *problem.c.json}, {"step_size", problem.c.step_size}};
 }
 
-std::string judge(const std::string& request_text, const Buffers& inputs, const Buffers& log,
-                  const Buffers& named) {
-  return released([&](const Progress& progress) {
-    const Json json = parse_json(request_text, "case");
-    const Field options(json, "verify");
-    VerifyRequest request{.steps = {options["every"].integer(0, 1ULL << 53), options["no_start"].boolean()},
-                          .runs_axes = json.at("runs_axis"),
-                          .law = options["law"].boolean(),
-                          .false_alarm_rate = options["false_alarm"].number()};
-    if (options.has("precision")) request.options.precision = parse_precision(options["precision"].text());
-    request.options.radius_sqrt_n = options["radius"].index_in({"1", "sqrt-n"}) == 1;
-    request.options.ratios = options["ratios"].boolean();
-    request.options.bound = options.choice<Bound>("bound", bound_names);
-    request.options.complete = options["complete"].boolean();
-    request.options.diagnose = options["diagnosis"].boolean();
-    if (options.has("must_see")) request.options.must_see = options["must_see"].positive();
-    if (options.has("report")) require_page_path(options["report"].text());
-    if (request.law && !inputs.empty())
-      refuse("{}: law=True takes its inputs' law from the case alone", inputs.begin()->first);
-    if (request.law && options.has("inputs")) refuse("inputs: law=True takes its inputs' law from the case alone");
-    const auto text = [&](const char* key) { return options.has(key) ? options[key].text() : ""; };
-    ProblemFiles files =
-        request.law || !json.contains("path")
-            ? ProblemFiles{case_of(json, request.law ? Needs::everything : Needs::inputs_given), as_arrays(inputs)}
-            : open_verify_files(text("path"), {}, as_arrays(inputs), text("inputs"), request);
-    if (!request.law && !json.contains("path")) add_inputs(files, text("inputs"));
-    if (inputs.contains("noise") && files.c.dynamics.kind != Dynamics::Kind::langevin)
-      refuse("noise: is the Ξ of Langevin dynamics, which this case does not run");
-    if (options.has("column") && !options.has("file") && !options.has("names"))
-      refuse("column: is for a file or a dict, and x is an array");
-    const Choosing choosing{options.has("column") ? std::optional(text("column")) : std::nullopt, request.law,
-                            request.steps};
-    SavedArrays saved = options.has("file")    ? open_saved(text("file"), files.c, choosing)
-                        : options.has("names") ? saved_among(named_arrays(named), json.at("names"), "x", choosing)
-                                               : SavedArrays{};
-    for (const auto& [name, array] : as_arrays(log)) {
-      if (!saved.arrays.emplace(name, array).second)
-        refuse("{}: is given twice, as a keyword and as {}", name, saved.arrays.at(name).name());
-    }
-    const Verdict verdict = verify_files(files, saved, request, progress);
-    const Result result = verdict_result(verdict, files.c);
-    const std::string page = page_content(verdict, files.c);
-    if (options.has("report")) write_page(options["report"].text(), page);
-    return json_text({{"verdict", result.json}, {"text", result.text}, {"page", page}});
-  });
+Json judge(const Call& call) {
+  const Field options(call.json, "verify");
+  const auto text = [&](const char* key) { return options.has(key) ? options[key].text() : ""; };
+  VerifyRequest request{.steps = {options["every"].integer(0, 1ULL << 53), options["no_start"].boolean()},
+                        .runs_axes = call.json.at("runs_axis"),
+                        .law = options["law"].boolean(),
+                        .false_alarm_rate = options["false_alarm"].number()};
+  if (options.has("precision")) request.options.precision = parse_precision(options["precision"].text());
+  request.options.radius_sqrt_n = options["radius"].index_in({"1", "sqrt-n"}) == 1;
+  request.options.ratios = options["ratios"].boolean();
+  request.options.bound = options.choice<Bound>("bound", bound_names);
+  request.options.complete = options["complete"].boolean();
+  request.options.diagnose = options["diagnosis"].boolean();
+  if (options.has("must_see")) request.options.must_see = options["must_see"].positive();
+  if (options.has("report")) require_page_path(options["report"].text());
+  const Buffers& inputs = call.groups.at("inputs");
+  if (request.law && !inputs.empty())
+    refuse("{}: law=True takes its inputs' law from the case alone", inputs.begin()->first);
+  if (request.law && options.has("inputs")) refuse("inputs: law=True takes its inputs' law from the case alone");
+  const bool from_files = !request.law && options.has("path");
+  ProblemFiles files =
+      from_files
+          ? open_verify_files(text("path"), {}, call.inputs(), text("inputs"), request)
+          : ProblemFiles{call.read_case(request.law ? Needs::everything : Needs::inputs_given), call.inputs()};
+  if (!from_files) add_inputs(files, text("inputs"));
+  if (inputs.contains("noise") && files.c.dynamics.kind != Dynamics::Kind::langevin)
+    refuse("noise: is the Ξ of Langevin dynamics, which this case does not run");
+  if (options.has("column") && !options.has("file") && !options.has("names"))
+    refuse("column: is for a file or a dict, and x is an array");
+  const Choosing choosing{options.has("column") ? std::optional(text("column")) : std::nullopt, request.law,
+                          request.steps};
+  SavedArrays saved = options.has("file") ? open_saved(text("file"), files.c, choosing)
+                      : options.has("names")
+                          ? saved_among(named_arrays(call.groups.at("named")), call.json.at("names"), "x", choosing)
+                          : SavedArrays{};
+  for (const auto& [name, array] : named_arrays(call.groups.at("log"))) {
+    if (!saved.arrays.emplace(name, array).second)
+      refuse("{}: is given twice, as a keyword and as {}", name, saved.arrays.at(name).name());
+  }
+  const Verdict verdict = verify_files(files, saved, request, call.progress);
+  const Result result = verdict_result(verdict, files.c);
+  const std::string page = page_content(verdict, files.c);
+  if (options.has("report")) write_page(options["report"].text(), page);
+  return {{"verdict", result.json}, {"text", result.text}, {"page", page}};
 }
 
-// A command that takes a case and options, and answers in JSON.
-template <Needs needs, Json (*command)(const Case&, const Field&, const Progress&)>
-std::string answer_of(const std::string& request_text) {
-  return released([&](const Progress& progress) {
-    const Json json = parse_json(request_text, "case");
-    return json_text(command(case_of(json, needs), Field(json, "argument"), progress));
-  });
+Json analyse(const Call& call) {
+  const Case c = call.read_case(Needs::model_only);
+  const LawRequest request{call.options["until"].number(), call.options["best_delta"].boolean()};
+  return analyze_command(c, call.json.at("at"), request).json;
 }
 
-std::size_t threads_of(const Field& options) {
-  return options.has("threads") ? options["threads"].integer(1, 4096) : 0;
+Json law(const Call& call) {
+  const Case c = call.read_case(Needs::model_only);
+  return hitting_law_curve(c, call.options["until"].number(), call.json.at("steps"));
 }
 
-Json analyse(const Case& c, const Field& options, const Progress& /*progress*/) {
-  return analyze_command(c, options["at"].json(), {options["until"].number(), options["best_delta"].boolean()})
-      .json;
-}
-
-Json law(const Case& c, const Field& options, const Progress& /*progress*/) {
-  return hitting_law_curve(c, options["until"].number(), options["steps"].json());
-}
-
-Json sweep(const Case& c, const Field& options, const Progress& progress) {
+Json sweep(const Call& call) {
+  const Case c = call.read_case();
+  const Field& options = call.options;
   Sweep plan{.base = *c.json,
              .name = c.name,
              .runs = options["runs"].integer(1, limits::sweep_runs),
@@ -232,39 +200,60 @@ Json sweep(const Case& c, const Field& options, const Progress& progress) {
     plan.scales.emplace_back(item.key(), Field(item.value(), "scale").number());
   for (const auto& item : options["vary"].json().items()) plan.add_varied(item.key(), item.value());
   const auto shard = options.has("shard") ? std::optional(Shard::parse(options["shard"].text())) : std::nullopt;
-  return sweep_command(plan, options["out"].text(), shard, threads_of(options), progress).json;
+  return sweep_command(plan, options["out"].text(), shard, call.threads(), call.progress).json;
 }
 
-Json study(const Case& c, const Field& options, const Progress& progress) {
+Json study(const Call& call) {
+  const Case c = call.read_case();
+  const Field& options = call.options;
   StudyRequest request{.options = {options["runs"].integer(2, 1000), options["until"].number(),
                                    options["overlap_tolerance"].number(), options["time_tolerance"].number(),
-                                   threads_of(options)}};
+                                   call.threads()}};
   request.search = options["search"].boolean();
   if (options.has("precisions")) request.precisions = options["precisions"].json();
   if (options.has("accumulate"))
     request.search_accumulator = parse_precision(options["accumulate"].text()).accumulator;
-  return study_command(c, request, options["out"].text(), options["force"].boolean(), progress).json;
+  return study_command(c, request, options["out"].text(), options["force"].boolean(), call.progress).json;
 }
 
-nb::tuple paths(const std::string& request_text) {
+Json paths(const Call& call) {
+  const Case c = call.read_case();
+  const Field& options = call.options;
+  const OverlapPaths found =
+      overlap_paths(c,
+                    {options["runs"].integer(1, limits::sweep_runs), options["points"].integer(1, limits::steps),
+                     options["quantiles"].json(), options["full"].boolean(), call.threads()},
+                    call.progress);
+  for (const auto& [name, values] : {std::pair{"overlap", &found.gauges}, {"bands", &found.bands}}) {
+    call.sink.open(name, Stored::float64, {values->columns(), values->rows()});
+    call.sink.append(name, {values->data(), values->size()});
+  }
+  return {{"step", found.steps}, {"measure", Gauge(c.model).name()}, {"method", found.by_chain ? "chain" : "full"}};
+}
+
+// Runs a command without the GIL, and takes it back now and then to let Python see a Ctrl-C.
+nb::tuple answer(const std::string& command, const std::string& request,
+                 const std::map<std::string, Buffers>& groups) {
+  using Clock = std::chrono::steady_clock;
+  static const std::map<std::string, Json (*)(const Call&)> commands{
+      {"produce", produce}, {"judge", judge}, {"analyse", analyse}, {"law", law},
+      {"sweep", sweep},     {"study", study}, {"paths", paths}};
   MemorySink sink;
-  const std::string facts = released([&](const Progress& progress) {
-    const Json json = parse_json(request_text, "case");
-    const Field options(json, "argument");
-    const Case c = case_of(json, Needs::everything);
-    const OverlapPaths found =
-        overlap_paths(c,
-                      {options["runs"].integer(1, limits::sweep_runs), options["points"].integer(1, limits::steps),
-                       options["quantiles"].json(), options["full"].boolean(), threads_of(options)},
-                      progress);
-    for (const auto& [name, values] : {std::pair{"overlap", &found.gauges}, {"bands", &found.bands}}) {
-      sink.open(name, NpyWriter::Type::float64, {values->columns(), values->rows()});
-      sink.append(name, {values->data(), values->size()});
-    }
-    return json_text(
-        {{"step", found.steps}, {"measure", Gauge(c.model).name()}, {"method", found.by_chain ? "chain" : "full"}});
-  });
-  return nb::make_tuple(facts, sink.hand_over());
+  std::string text;
+  {
+    const nb::gil_scoped_release release;
+    auto next = Clock::now();
+    const Progress progress = [&](double /*share*/) {
+      if (Clock::now() < next) return;
+      next = Clock::now() + std::chrono::milliseconds(50);
+      const nb::gil_scoped_acquire acquire;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    };
+    const auto stoppable = polling(progress);
+    const Json json = parse_json(request, "case");
+    text = json_text(commands.at(command)({json, Field(json, "argument"), groups, sink, progress}));
+  }
+  return nb::make_tuple(text, sink.hand_over());
 }
 
 }  // namespace
@@ -283,13 +272,7 @@ NB_MODULE(_core, module) {
       PyErr_SetString(PyExc_TypeError, problem.what());
     }
   });
-  module.def("produce", &sgdref::produce);
-  module.def("judge", &sgdref::judge);
+  module.def("answer", &sgdref::answer);
   module.def("role", &sgdref::role);
   module.def("page", &sgdref::verdict_page);
-  module.def("analyse", &sgdref::answer_of<sgdref::Needs::model_only, sgdref::analyse>);
-  module.def("law", &sgdref::answer_of<sgdref::Needs::model_only, sgdref::law>);
-  module.def("sweep", &sgdref::answer_of<sgdref::Needs::everything, sgdref::sweep>);
-  module.def("study", &sgdref::answer_of<sgdref::Needs::everything, sgdref::study>);
-  module.def("paths", &sgdref::paths);
 }

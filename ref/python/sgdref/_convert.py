@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
+
 Case = Mapping[str, Any] | str | os.PathLike[str]
 """A case as a dict, or the path of a case file or a run folder."""
 
@@ -23,7 +25,7 @@ def _plain(value: object) -> Any:
     raise TypeError(f"case: a {type(value).__name__} has no place in a case")
 
 
-def request(case: Case, **options: object) -> str:
+def _request(case: Case, **options: object) -> str:
     """The case and the options that are not None, as JSON."""
     if isinstance(case, Mapping):
         options["case"] = case
@@ -77,7 +79,7 @@ def in_type(array: NDArray[Any], dtype: Any) -> Any:
     return array.astype(dtype)
 
 
-def buffers(**arrays: object) -> dict[str, Buffer]:
+def _buffers(arrays: Mapping[str, object]) -> dict[str, Buffer]:
     result = {}
     for name, value in arrays.items():
         if value is None:
@@ -90,3 +92,12 @@ def buffers(**arrays: object) -> dict[str, Buffer]:
             raise TypeError(f"{name}: must be an array of real numbers, not of {array.dtype}")
         result[name] = (array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
     return result
+
+
+def call(
+    command: str, case: Case, groups: Mapping[str, Mapping[str, object]] | None = None, /, **options: object
+) -> dict[str, Any]:
+    """The JSON and the arrays with which the compiled module answers. `groups` has the arrays to give it."""
+    request = _request(case, **options)
+    text, arrays = _core.answer(command, request, {name: _buffers(group) for name, group in (groups or {}).items()})
+    return dict(json.loads(text)) | arrays

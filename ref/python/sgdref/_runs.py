@@ -1,14 +1,12 @@
 """Samples, runs and goldens, in memory."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._convert import Case, buffers, precision_name, request
+from ._convert import Case, call, precision_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,11 +40,10 @@ class Run:
 
 
 def _produce(case: Case, step_size: object, rows: object = None, **options: object) -> Run:
-    text, arrays = _core.produce(request(case, **options), buffers(step_size=step_size, rows=rows))
-    whole = {name: arrays[name].astype(np.int64) for name in ("step", "rows") if name in arrays}
+    answer = call("produce", case, {"inputs": {"step_size": step_size, "rows": rows}}, **options)
     # A network without a teacher has neither.
     absent = {"theta": np.empty(0), "overlap": np.empty(0)}
-    return Run(**(absent | json.loads(text) | arrays | whole))
+    return Run(**(absent | answer))
 
 
 def samples(case: Case) -> Run:

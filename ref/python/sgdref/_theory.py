@@ -1,10 +1,9 @@
 """What the theory predicts, and what many runs do."""
 
 import csv
-import json
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._convert import Case, precision_name, request
+from ._convert import Case, call, precision_name
 
 Folder = str | os.PathLike[str] | None
 
@@ -23,8 +21,7 @@ def analyze(
 ) -> dict[str, Any]:
     """What `sgdref analyze --json` prints. Real numbers are decimal strings."""
     points = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
-    options = request(case, at=[str(m) for m in points], until=until, best_delta=best_delta)
-    return dict(json.loads(_core.analyse(options)))
+    return call("analyse", case, at=[str(m) for m in points], until=until, best_delta=best_delta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +40,7 @@ class HittingLaw:
 
 def hitting_law(case: Case, *, until: float = 0.5, steps: object = ()) -> HittingLaw:
     """The law of the first step at which the overlap reaches `until`: at these `steps`, or at 200 that span it."""
-    found = json.loads(_core.law(request(case, until=until, steps=np.ravel(np.asarray(steps, float)))))
+    found = call("law", case, until=until, steps=np.ravel(np.asarray(steps, float)))
     found["deciles"] = [np.inf if steps is None else steps for steps in found["deciles"]]
     return HittingLaw(**{key: np.array(values, float) for key, values in found.items()})
 
@@ -70,12 +67,9 @@ def paths(
 ) -> Paths:
     """The overlaps of many seeds along the way. Where there is a chain, a step costs the same at every N."""
     levels = [float(q) for q in quantiles]
-    text, arrays = _core.paths(
-        request(case, runs=runs, points=points, quantiles=levels, full=full, threads=threads)
-    )
-    facts = json.loads(text)
-    bands = dict(zip(levels, arrays["bands"], strict=True))
-    return Paths(np.array(facts["step"], np.int64), arrays["overlap"], bands, facts["measure"], facts["method"])
+    found = call("paths", case, runs=runs, points=points, quantiles=levels, full=full, threads=threads)
+    bands = dict(zip(levels, found["bands"], strict=True))
+    return Paths(np.array(found["step"], np.int64), found["overlap"], bands, found["measure"], found["method"])
 
 
 def _cell(text: str) -> int | float | str | None:
@@ -85,11 +79,11 @@ def _cell(text: str) -> int | float | str | None:
         return text or None
 
 
-def _in_folder(command: Callable[[str], str], case: Case, out: Folder, **options: object) -> dict[str, Any]:
+def _in_folder(command: str, case: Case, out: Folder, **options: object) -> dict[str, Any]:
     """The command's JSON, with the rows of its results.csv under "results"."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "out" if out is None else Path(out)
-        answer = dict(json.loads(command(request(case, out=str(folder), **options))))
+        answer = call(command, case, out=str(folder), **options)
         if answer.get("complete", True):
             with open(folder / "results.csv", encoding="utf-8", newline="") as file:
                 answer["results"] = [
@@ -113,20 +107,11 @@ def sweep(
     out: Folder = None,
 ) -> dict[str, Any]:
     """What `sgdref sweep --json` prints, and each run under "results". Without `out` it keeps no files."""
-    return _in_folder(
-        _core.sweep,
-        case,
-        out,
-        runs=runs,
-        dimensions=None if dimensions is None else list(dimensions),
-        until=until,
-        scale=scale or {},
-        vary={key: [values] if isinstance(values, str) else list(values) for key, values in (vary or {}).items()},
-        final=final,
-        full=full,
-        shard="1/1" if out is None else shard,
-        threads=threads,
-    )
+    dimensions = None if dimensions is None else list(dimensions)
+    scale = scale or {}
+    vary = {key: [values] if isinstance(values, str) else list(values) for key, values in (vary or {}).items()}
+    shard = "1/1" if out is None else shard
+    return _in_folder("sweep", **locals())  # every argument, by its name
 
 
 def study(
@@ -144,18 +129,8 @@ def study(
     force: bool = False,
 ) -> dict[str, Any]:
     """What `sgdref study --json` prints, and each run under "results". Without `out` it keeps no files."""
-    names = precisions.split(",") if isinstance(precisions, str) else precisions
-    return _in_folder(
-        _core.study,
-        case,
-        out,
-        precisions=None if names is None else [precision_name(precision) for precision in names],
-        runs=runs,
-        until=until,
-        overlap_tolerance=overlap_tolerance,
-        time_tolerance=time_tolerance,
-        accumulate=precision_name(accumulate),
-        search=search,
-        threads=threads,
-        force=force,
-    )
+    if isinstance(precisions, str):
+        precisions = precisions.split(",")
+    precisions = None if precisions is None else [precision_name(precision) for precision in precisions]
+    accumulate = precision_name(accumulate)
+    return _in_folder("study", **locals())  # every argument, by its name

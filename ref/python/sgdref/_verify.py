@@ -1,7 +1,6 @@
 """Verdicts and assertions."""
 
 import html
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._convert import Case, buffers, narrow_type, precision_name, request
+from ._convert import Case, call, narrow_type, precision_name
+
+# The keywords of `verify` that are arrays of the inputs, and of the log. Its other keywords are options.
+_INPUTS = ("samples", "labels", "samples_2", "noise", "step_size", "theta", "start", "rows")
+_LOG = ("x", "step", "x_next", "x_tail", "second_layer", "bias", "norm")
 
 
 @dataclass(frozen=True)
@@ -90,53 +93,23 @@ def verify(
 
     Without `samples`, the inputs are those of the run folder, or of the case's seed.
     """
-    file = os.fspath(x) if isinstance(x, str | os.PathLike) else None
+    options = dict(locals())  # every argument, by its name
     if x is None:
         raise TypeError("x: must be an array or a path, not None")
-    names = [str(name) for name in x] if isinstance(x, Mapping) else None
     named = _with_a_meaning(x, column) if isinstance(x, Mapping) else {}
+    if isinstance(x, Mapping):
+        options |= {"x": None, "names": [str(name) for name in x]}
+    elif isinstance(x, str | os.PathLike):
+        options |= {"x": None, "file": os.fspath(x)}
     if precision is None:
         precision = narrow_type(next((named[name] for name in named if _core.role(name) == "x"), x))
-    options = request(
-        case,
-        file=file,
-        names=names,
-        precision=precision_name(precision),
-        radius=radius,
-        every=every,
-        law=law,
-        false_alarm=false_alarm,
-        ratios=ratios,
-        bound=bound,
-        must_see=must_see,
-        complete=complete,
-        diagnosis=diagnosis,
-        runs_axis=[] if runs_axis is None else np.ravel(runs_axis).tolist(),
-        column=column,
-        no_start=no_start,
-        inputs=inputs and os.fspath(inputs),
-        report=report and os.fspath(report),
-    )
-    given = buffers(
-        samples=samples,
-        labels=labels,
-        samples_2=samples_2,
-        noise=noise,
-        step_size=step_size,
-        theta=theta,
-        start=start,
-        rows=rows,
-    )
-    log = buffers(
-        x=x if file is None and names is None else None,
-        step=step,
-        x_next=x_next,
-        x_tail=x_tail,
-        second_layer=second_layer,
-        bias=bias,
-        norm=norm,
-    )
-    answer = json.loads(_core.judge(options, given, log, buffers(**named)))
+    options["precision"] = precision_name(precision)
+    options["runs_axis"] = [] if runs_axis is None else np.ravel(runs_axis).tolist()
+    options["inputs"] = inputs and os.fspath(inputs)
+    options["report"] = report and os.fspath(report)
+    given = {name: options.pop(name) for name in _INPUTS}
+    log = {name: options.pop(name) for name in _LOG}
+    answer = call("judge", options.pop("case"), {"inputs": given, "log": log, "named": named}, **options)
     found = answer["verdict"]
     keys = ("verdict", "first_bad_step", "worst_ratio", "blind_to", "diagnosis", "passes_with", "observed")
     return Verdict(**{key: found[key] for key in keys}, json=found, text=answer["text"], _page=answer["page"])

@@ -20,9 +20,9 @@ static_assert(std::endian::native == std::endian::little);
 
 template <class T, class F = std::identity>
 void decode_as(const char* bytes, std::span<double> out, F convert = {}) {
-  simd::vectorised([=] {
+  simd::vectorised([=, count = out.size()] {
     SGDREF_INDEPENDENT
-    for (std::size_t i = 0; i < out.size(); ++i) {
+    for (std::size_t i = 0; i < count; ++i) {
       T raw;
       std::memcpy(&raw, bytes + i * sizeof(T), sizeof(T));
       out[i] = static_cast<double>(convert(raw));

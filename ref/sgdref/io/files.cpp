@@ -135,11 +135,12 @@ std::string checksum_of_text(std::string_view text) {
 
 std::string checksum(const fs::path& path) {
   const File file(path);
-  constexpr std::uint64_t piece = 1 << 18;
+  std::vector<char> buffer(std::size_t{1} << 18);
   std::uint32_t crc = 0;
-  for (std::uint64_t offset = 0; offset < file.size(); offset += piece) {
-    const std::string bytes = file.text(offset, piece);
-    crc = libdeflate_crc32(crc, bytes.data(), bytes.size());
+  for (std::uint64_t offset = 0; offset < file.size(); offset += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), file.size() - offset));
+    file.read(offset, buffer);
+    crc = libdeflate_crc32(crc, buffer.data(), buffer.size());
   }
   return fmt::format("{:08x}", crc);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sgdref/io/saved.hpp"
+#include "sgdref/io/steps.hpp"
 #include "sgdref/run/state.hpp"
 
 namespace sgdref {

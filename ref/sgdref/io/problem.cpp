@@ -201,7 +201,7 @@ Json checked_manifest(const fs::path& folder) {
         fmt::format("is {}, and this sgdref reads formats up to {}; upgrade it", format, folder_format));
   }
   const Field checksums = manifest["checksums"];
-  std::ignore = checksums.has("samples.npy");  // which refuses all but an object
+  std::ignore = checksums.has("samples.npy");  // for its refusal of all but an object
   std::vector<std::string> names;
   for (const auto& item : checksums.json().items()) {
     if (fs::path(item.key()).has_parent_path())
@@ -302,7 +302,7 @@ ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& se
 
   const bool has_manifest = fs::exists(path / "manifest.json");
   const bool from_seed = has_manifest && !checked_manifest(path)["checksums"].contains("samples.npy");
-  Names names = input_roles;
+  Names names{"samples", "samples_2", "labels", "theta", "x", "step_size", "noise", "rows", "second_layer", "bias"};
   for (const Parameter& p : c.model.further) names.push_back(p.name);
   arrays.merge(open_present(path, names));
   // A folder of a user's own may have its samples and labels in other forms. Its other tables may be logs.

@@ -12,12 +12,9 @@ struct Problem {
   Inputs inputs;
 };
 
-// The names of a problem's arrays, which are those of a run folder's files.
-inline const Names input_roles{"samples",   "samples_2", "labels", "theta",        "x",
-                               "step_size", "noise",     "rows",   "second_layer", "bias"};
-
-// Without `samples` among the arrays, the inputs are those of the case's seed.
-// A start that is off the manifold is refused, unless `any_start` is set.
+// The arrays go by the names of a run folder's files: samples, samples_2, labels, theta, x, step_size, noise, rows,
+// second_layer, bias. Without `samples` among the arrays, the inputs are those of the case's seed. A start that is
+// off the manifold is refused, unless `any_start` is set.
 Problem make_problem(Case c, Arrays arrays, bool any_start = false);
 
 // What a problem is made of.

@@ -11,31 +11,17 @@
 namespace sgdref {
 namespace {
 
-const Names log_roles{"x",
-                      "x_tail",
-                      "x_next",
-                      "step",
-                      "overlap",
-                      "Q",
-                      "norm",
-                      "second_layer",
-                      "second_layer_tail",
-                      "second_layer_next",
-                      "bias",
-                      "bias_tail",
-                      "bias_next"};
-const Names step_names{"step", "global-step", "steps", "iteration", "iter", "-step", "t"};
+using Roles = std::map<std::string, Names>;
 
-using Synonyms = std::map<std::string_view, Names>;
-
-std::optional<std::string> role_among(const Names& roles, const Synonyms& synonyms, const std::string& name) {
+std::optional<std::string> role_among(const Roles& roles, const std::string& name) {
   const std::string plain = plain_name(name);
-  for (const std::string_view role : roles) {
-    if (plain == plain_name(role) || (synonyms.contains(role) && std::ranges::count(synonyms.at(role), plain) > 0))
-      return std::string(role);
+  for (const auto& [role, others] : roles) {
+    if (plain == plain_name(role) || std::ranges::count(others, plain) > 0) return role;
   }
   return {};
 }
+
+const Names step_names{"step", "global-step", "steps", "iteration", "iter", "-step", "t"};
 
 std::string listed(const std::vector<std::string>& names) {
   return fmt::format("{:.300}", fmt::format("{:.40}", fmt::join(names, ", ")));
@@ -86,7 +72,9 @@ SavedArrays from_folder(const fs::path& folder, bool law) {
     if (manifest.has("precision")) saved.precision = parse_precision(manifest["precision"].text());
   }
   saved.arrays.emplace(judged, open_npy(folder / (judged + ".npy")));
-  saved.arrays.merge(open_present(folder, {log_roles.begin() + 1, log_roles.end()}));
+  saved.arrays.merge(
+      open_present(folder, {"x_tail", "x_next", "step", "overlap", "Q", "norm", "second_layer", "second_layer_tail",
+                            "second_layer_next", "bias", "bias_tail", "bias_next"}));
   if (judged == "x" && fs::exists(folder / "M.npy")) saved.arrays.emplace("overlap", open_npy(folder / "M.npy"));
   saved.inputs = open_present(folder, {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows"});
   return saved;
@@ -120,20 +108,34 @@ std::optional<std::string> role_in_log(const std::string& name, const Array& arr
 }  // namespace
 
 std::optional<std::string> role_of(const std::string& name) {
-  static const Synonyms synonyms{{"x", {"states", "trajectory"}},
-                                 {"x_tail", {"tail"}},
-                                 {"step", step_names},
-                                 {"overlap", {"overlaps", "m"}},
-                                 {"norm", {"norms"}}};
-  return role_among(log_roles, synonyms, name);
+  static const Roles roles{{"x", {"states", "trajectory"}},
+                           {"x_tail", {"tail"}},
+                           {"x_next", {}},
+                           {"second_layer", {}},
+                           {"second_layer_tail", {}},
+                           {"second_layer_next", {}},
+                           {"bias", {}},
+                           {"bias_tail", {}},
+                           {"bias_next", {}},
+                           {"step", step_names},
+                           {"Q", {}},
+                           {"overlap", {"overlaps", "m"}},
+                           {"norm", {"norms"}}};
+  return role_among(roles, name);
 }
 
 std::optional<std::string> input_role_of(const std::string& name) {
-  static const Synonyms synonyms{{"samples", {"features", "a"}},
-                                 {"labels", {"label", "y", "targets", "target"}},
-                                 {"x", {"start", "x0"}},
-                                 {"step_size", {"step-sizes"}}};
-  return role_among(input_roles, synonyms, name);
+  static const Roles roles{{"samples", {"features", "a"}},
+                           {"samples_2", {}},
+                           {"labels", {"label", "y", "targets", "target"}},
+                           {"theta", {}},
+                           {"x", {"start", "x0"}},
+                           {"step_size", {"step-sizes"}},
+                           {"noise", {}},
+                           {"rows", {}},
+                           {"second_layer", {}},
+                           {"bias", {}}};
+  return role_among(roles, name);
 }
 
 std::size_t rank_as_steps(const std::string& name) {

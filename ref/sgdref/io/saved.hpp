@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "sgdref/io/problem.hpp"
+#include "sgdref/io/steps.hpp"
 
 namespace sgdref {
 
@@ -24,12 +24,6 @@ struct SavedArrays {
   bool has_manifest = false;        // it is a folder that sgdref wrote
   Arrays inputs;                    // that were saved beside the log, by the names of a folder's files
   std::vector<SavedArrays> others;  // overlaps of the same run, at other steps
-};
-
-struct StepOptions {
-  std::uint64_t every = 0;   // the rows are so many steps apart
-  bool no_start = false;     // the first row is a state after the start
-  bool start_known = false;  // the inputs have the start, against which a reading can be tried
 };
 
 struct Choosing {

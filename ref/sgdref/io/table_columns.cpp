@@ -279,17 +279,6 @@ void add_beside(SavedArrays& saved, const Table& table, const Columns& columns, 
   }
 }
 
-// How many rows a table without step numbers should have, if `written` of its lines hold something and the rest of
-// `all` hold only separators.
-std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64_t written, std::uint64_t all) {
-  const std::uint64_t start = options.no_start ? 0 : 1;
-  if (options.every != 0) return (c.steps + options.every - 1) / options.every + start;
-  const std::uint64_t every_step = c.steps + start;
-  const std::uint64_t recorded = c.recorded_rows() - 1 + start;
-  if (all == every_step || (all > every_step && written != recorded)) return every_step;
-  return all >= recorded ? recorded : written;
-}
-
 std::size_t rows_written(const Table& table) {
   return table.rows.size() - std::ranges::count_if(table.rows, is_blank);
 }
