@@ -42,7 +42,7 @@ class Run:
 def _produce(case: Case, step_size: object, rows: object = None, **options: object) -> Run:
     answer = call("produce", case, {"inputs": {"step_size": step_size, "rows": rows}}, **options)
     # A network without a teacher has neither.
-    absent = {"theta": np.empty(0), "overlap": np.empty(0)}
+    absent: dict[str, Any] = {"theta": np.empty(0), "overlap": np.empty(0)}
     return Run(**(absent | answer))
 
 
