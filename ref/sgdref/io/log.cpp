@@ -5,13 +5,13 @@
 namespace sgdref {
 namespace {
 
-void read_with_tail(Array& values, std::optional<Array>& tail, std::uint64_t row, std::size_t N, std::size_t r,
-                    State& state) {
-  read_matrix(values, row, N, r, state.x);
+// One parameter at that row, or with `next` one step after it. `logged` is a Log for x, and else a LoggedParameter.
+void read_parameter(auto& logged, std::uint64_t row, bool next, std::size_t N, std::size_t r, State& state) {
+  read_matrix(next ? *logged.next : logged.values, row, N, r, state.x);
   state.tail = {};
-  if (!tail) return;
+  if (!logged.tail) return;
   Matrix<double> pairs;
-  read_matrix(*tail, row, N * r, 2, pairs);
+  read_matrix(*logged.tail, row, N * r, 2, pairs);
   for (std::size_t k = 0; k < 2; ++k) {
     Matrix<double> by_rows(r, N);
     std::copy_n(pairs.column(k), N * r, by_rows.data());
@@ -20,6 +20,20 @@ void read_with_tail(Array& values, std::optional<Array>& tail, std::uint64_t row
   // NaN in a tail is NaN in the state.
   state.x.assign([](double x, double a, double b) { return x + 0 * (a + b); }, state.x, state.tail[0],
                  state.tail[1]);
+}
+
+void read_state(Log& log, std::uint64_t row, bool next, const Case& c, State& state) {
+  read_parameter(log, row, next, log.holds == Log::Holds::states ? c.dimension : c.model.teacher_rank, c.model.rank,
+                 state);
+  if (log.further.empty()) return;
+  const Parameters parameters = c.parameters();
+  std::vector<State> parts(parameters.size());
+  parts[0] = std::move(state);
+  for (std::size_t k = 1; k < parts.size(); ++k)
+    read_parameter(log.further[k - 1], row, next, parameters[k].rows, parameters[k].columns, parts[k]);
+  state = {parameters.table_of<double>([&](std::size_t k) -> const Matrix<double>& { return parts[k].x; }), {}};
+  for (std::size_t n = 0; n < 2 && parts[0].has_tail(); ++n)
+    state.tail.at(n) = parameters.table_of<double>([&](std::size_t k) { return parts[k].tail.at(n); });
 }
 
 void take_further_parameters(const Case& c, Arrays& arrays, Log& log) {
@@ -40,18 +54,6 @@ void take_further_parameters(const Case& c, Arrays& arrays, Log& log) {
     shape.push_back(2);
     if (log.tail) logged.tail = required(p.name + "_tail", shape);
   }
-}
-
-// The state has x, and gains the other parameters. read(k, p, part) reads the k-th of those.
-template <class Read>
-void add_further_parameters(const Case& c, State& state, const Read& read) {
-  const Parameters parameters = c.parameters();
-  std::vector<State> parts(parameters.size());
-  parts[0] = std::move(state);
-  for (std::size_t k = 1; k < parts.size(); ++k) read(k - 1, parameters[k], parts[k]);
-  state = {parameters.table_of<double>([&](std::size_t k) -> const Matrix<double>& { return parts[k].x; }), {}};
-  for (std::size_t n = 0; n < 2 && parts[0].has_tail(); ++n)
-    state.tail.at(n) = parameters.table_of<double>([&](std::size_t k) { return parts[k].tail.at(n); });
 }
 
 // A way to take each row of an array as an m×n matrix.
@@ -142,27 +144,14 @@ Log log_of(const Case& c, Arrays& arrays, const Array& values, const Shape& shap
 
 }  // namespace
 
-void Log::read_next(std::uint64_t row, const Case& c, State& state) {
-  read_matrix(*next, row, c.dimension, c.model.rank, state.x);
-  if (further.empty()) return;
-  add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
-    read_matrix(*further[k].next, row, p.rows, p.columns, part.x);
-  });
-}
+void Log::read_next(std::uint64_t row, const Case& c, State& state) { read_state(*this, row, true, c, state); }
 
 void Log::read(std::uint64_t row, const Case& c, State& state) {
   if (row == 0 && first_row) {
     state = *first_row;
     return;
   }
-  row -= row_added ? 1 : 0;
-  read_with_tail(values, tail, row, holds == Holds::states ? c.dimension : c.model.teacher_rank, c.model.rank,
-                 state);
-  if (!further.empty()) {
-    add_further_parameters(c, state, [&](std::size_t k, const Parameter& p, State& part) {
-      read_with_tail(further[k].values, further[k].tail, row, p.rows, p.columns, part);
-    });
-  }
+  read_state(*this, row_added ? row - 1 : row, false, c, state);
   // Text is the nearest decimal to the stored value, so rounding it again gives that value back.
   if (rounds_to) {
     Rounder round(*rounds_to, 0);

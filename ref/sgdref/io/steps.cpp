@@ -73,8 +73,7 @@ std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values
   if (!options.start_known) {
     refuse(
         "{}: has the shape {}, one row short of {}, and the start is not known. Give --no-start if row 0 is a "
-        "state after "
-        "the start, or --every {} if the last state is missing",
+        "state after the start, or --every {} if the last state is missing",
         values.name(), shape_text(values.shape()), rows_with(every), every);
   }
   std::vector<Steps> both{spaced(c, rows, every, 0), spaced(c, rows, every, 1)};
