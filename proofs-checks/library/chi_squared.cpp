@@ -1,7 +1,7 @@
 // The chains' χ² generator has the χ² law. The distribution function comes from the recurrence in ν, which shares
 // nothing with the generator. False alarms: 10⁻⁶ for each ν.
-#include "sgdref/random/chi_squared.hpp"
 #include "kit/claim.hpp"
+#include "sgdref/random/variates.hpp"
 
 namespace sgdref::proofs::chi_squared {
 

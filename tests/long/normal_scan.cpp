@@ -10,7 +10,7 @@
 
 #include "sgdref/base/parallel.hpp"
 #include "sgdref/base/simd.hpp"
-#include "sgdref/random/normal.hpp"
+#include "sgdref/random/variates.hpp"
 #include "sgdref/scalar/real.hpp"
 
 namespace {

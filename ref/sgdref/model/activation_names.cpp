@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <map>
 
 #include "sgdref/base/error.hpp"
@@ -49,11 +48,9 @@ Activation parse_activation(const Field& field) {
   }
   const std::string name = plain_name(field.text());
   if (name == "leaky-relu") field.refuse(R"(needs its slope: write {"leaky-relu": 0.01})");
-  if (name.size() > 2 && name.starts_with("he") && name.find_first_not_of("0123456789", 2) == std::string::npos) {
-    int j = limits::degree + 1;
-    std::from_chars(&name[2], name.data() + name.size(), j);
-    if (j > limits::degree) field.refuse(fmt::format("the degree is above the limit of {}", limits::degree));
-    return {activations::MonicHermite{j}};
+  if (const std::optional<int> j = hermite_degree(name)) {
+    if (*j > limits::degree) field.refuse(fmt::format("the degree is above the limit of {}", limits::degree));
+    return {activations::MonicHermite{*j}};
   }
   if (!named_activations().contains(name) && !looks_like_name(name, {"s"}))
     return {activations::Written{parse_formula(field, {"s"})}};

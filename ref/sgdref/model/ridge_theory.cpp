@@ -2,11 +2,8 @@
 
 #include <boost/math/constants/constants.hpp>
 
-#include <numeric>
-
 #include "sgdref/base/lazy.hpp"
 #include "sgdref/base/progress.hpp"
-#include "sgdref/special/formula.hpp"
 #include "sgdref/special/overlap_table.hpp"
 #include "sgdref/special/scattered.hpp"
 
@@ -14,8 +11,6 @@ namespace sgdref {
 namespace {
 
 constexpr int highest_order = 12;
-
-double sum_of_lanes(const Lanes& v) { return std::accumulate(v.lane.begin(), v.lane.end(), 0.0); }
 
 // By Mehler's formula and Stein's lemma, φ^(j)(0) = E g He_{j−1}(s) He_j(t) for independent s and t.
 struct MehlerSums {
@@ -67,7 +62,7 @@ class RidgeMeans {
 
   [[nodiscard]] Estimate loss(double m) const {
     const auto f = [&](const Lanes& s, const Lanes& y, const Lanes& /*z*/) { return model_.ridge_loss(s, y); };
-    if (!converges_) return over_rules([&](std::size_t rule) { return scattered_mean(f, m, rule); });
+    if (!converges_) return pooled([&](std::size_t rule) { return scattered_mean(f, m, rule); });
     const double value = product_mean(f, m, kinks_, 0);
     return {value, 1e-6 * std::abs(value) + change_};
   }
@@ -83,7 +78,7 @@ class RidgeMeans {
   // The gradient g·a has the component g·z along (θ − mx)/c, and that of φ has φ'·c.
   [[nodiscard]] Estimate slope(double m) const {
     const double c = std::sqrt((1 - m) * (1 + m));
-    if (!converges_) return over_rules([&](std::size_t rule) { return scattered_pull(m, rule) / c; });
+    if (!converges_) return pooled([&](std::size_t rule) { return scattered_pull(m, rule) / c; });
     const auto pull = [this](const Lanes& s, const Lanes& y, const Lanes& z) { return g(s, y) * z; };
     const double value = product_mean(pull, m, kinks_, 0) / c;
     return {value, 1e-6 * std::abs(value) + 3 * change_};
@@ -99,7 +94,7 @@ class RidgeMeans {
     for (int j = 0; j <= highest_order; ++j) {
       const auto sum = [&](std::size_t rule) { return sum_of_lanes(rules[rule].sums[j]); };
       if (!std::isfinite(sum(0))) refuse("model: a formula is undefined, or overflows, for some normal s or t");
-      const Estimate mean = converges_ ? Estimate(sum(0), 30 * std::abs(sum(0) - sum(1))) : over_rules(sum);
+      const Estimate mean = converges_ ? Estimate(sum(0), 30 * std::abs(sum(0) - sum(1))) : pooled(sum);
       // A false sign here would change the exponent, so the scattered rules' error counts twice.
       const Quad error = (converges_ ? 1 : 2) * mean.error + 1e-9 * sum_of_lanes(rules[0].masses[j]);
       result.emplace_back(mean.value, unknown ? INFINITY : error);
@@ -133,33 +128,23 @@ class RidgeMeans {
   }
 
   [[nodiscard]] MehlerSums product_at_zero(double offset) const {
-    const auto rule = [offset](std::vector<double> cuts) {
+    const auto refined = [offset](std::vector<double> cuts) {
       for (int k = -8; k <= 8; ++k) cuts.push_back(k + offset);
-      return rough_rule(cuts);
+      return cuts;
     };
     MehlerSums sums;
-    const auto of_t = rule(kinks_.in_t);
+    const auto of_t = rough_rule_in_lanes(refined(kinks_.in_t));
     const auto of_e = noise_rule(0);
-    for (const auto& [s, outer] : rule(kinks_.in_s)) {
+    for (const auto& [s, outer] : rough_rule(refined(kinks_.in_s))) {
       poll();
-      for (std::size_t first = 0; first < of_t.size(); first += Lanes::count) {
-        Lanes t;
-        Lanes weights;
-        for (std::size_t i = 0; i < std::min(Lanes::count, of_t.size() - first); ++i)
-          std::tie(t[i], weights[i]) = std::pair(of_t[first + i].z, outer * of_t[first + i].weight);
+      for (const auto& [t, inner] : of_t) {
         Lanes mean_g;
         for (const auto& [e, weight] : of_e)
           mean_g = mean_g + Lanes(weight) * g(Lanes(s), model_.label(t, Lanes(e)));
-        sums.add(weights * mean_g, Lanes(s), t, 12);
+        sums.add(Lanes(outer) * inner * mean_g, Lanes(s), t, 12);
       }
     }
     return sums;
-  }
-
-  static Estimate over_rules(const std::function<double(std::size_t rule)>& sum) {
-    ScatteredSums sums{};
-    for (std::size_t rule = 0; rule < sums.size(); ++rule) sums.at(rule) = sum(rule);
-    return pooled(sums);
   }
 
   // E f(nodes, t). Near a pole, a kink k of the teacher acts within a few c of s = k/m, which gets a range of its
@@ -213,47 +198,25 @@ class RidgeMeans {
   double change_ = 0;  // of E gz, when the product rule is refined
 };
 
-class RidgeTheory {
- public:
-  explicit RidgeTheory(const Model& model)
-      : means_(std::make_shared<const RidgeMeans>(model)),
-        at_zero_(means_->derivatives_at_zero()),
-        slope_([means = means_](double m) { return means->slope(m); }) {}
-
-  [[nodiscard]] Estimate population(double m, int order) const {
-    if (order == 0) return means_->loss(m);
-    if (m == 0) return order <= highest_order ? at_zero_[order] : Estimate(0, INFINITY);
-    if (std::abs(m) < 1.0 / 32) return by_taylor(m, order);
-    return from_table(m, order);
+// Near the equator φ' may be far smaller than the error of its table.
+Estimate by_taylor(const std::vector<Estimate>& at_zero, double m, int order) {
+  Estimate sum;
+  double factor = 1;
+  for (int j = order; j <= highest_order; ++j) {
+    if (at_zero[j].surely_not_zero()) sum = sum + Estimate(factor) * at_zero[j];
+    factor *= m / (j + 1 - order);
   }
+  return sum;
+}
 
-  [[nodiscard]] double noise(double m, double N) const { return means_->noise(m, N); }
-
- private:
-  // Near the equator φ' may be far smaller than the error of its table.
-  [[nodiscard]] Estimate by_taylor(double m, int order) const {
-    Estimate sum;
-    double factor = 1;
-    for (int j = order; j <= highest_order; ++j) {
-      if (at_zero_[j].surely_not_zero()) sum = sum + Estimate(factor) * at_zero_[j];
-      factor *= m / (j + 1 - order);
-    }
-    return sum;
-  }
-
-  [[nodiscard]] Estimate from_table(double m, int order) const {
-    if (order == 1) return slope_(m);
-    const double h = 1e-3 * std::max(1 - std::abs(m), 1e-9);
-    const Estimate above = from_table(m + h, order - 1);
-    const Quad value = (above.value - from_table(m - h, order - 1).value) / (2 * h);
-    // The table's nodes are about a tenth of 1 − |m| apart, or more.
-    return {value, above.error / (100 * h)};
-  }
-
-  std::shared_ptr<const RidgeMeans> means_;
-  std::vector<Estimate> at_zero_;
-  OverlapTable slope_;
-};
+Estimate from_table(const OverlapTable& slope, double m, int order) {
+  if (order == 1) return slope(m);
+  const double h = 1e-3 * std::max(1 - std::abs(m), 1e-9);
+  const Estimate above = from_table(slope, m + h, order - 1);
+  const Quad value = (above.value - from_table(slope, m - h, order - 1).value) / (2 * h);
+  // The table's nodes are about a tenth of 1 − |m| apart, or more.
+  return {value, above.error / (100 * h)};
+}
 
 }  // namespace
 
@@ -262,9 +225,17 @@ void use_quadrature(Model& model) {
   model.noise = nullptr;
   model.hermite = nullptr;
   if (!model.label || model.shift || model.laws.features != Law::normal || model.laws.latent != Law::normal) return;
-  const Lazy<RidgeTheory> theory = lazily([model] { return RidgeTheory(model); });
-  model.population = [theory](Quad m, int order) { return theory.get().population(static_cast<double>(m), order); };
-  model.noise = [theory](double m, double N) { return theory.get().noise(m, N); };
+  const auto means = lazily([model] { return RidgeMeans(model); });
+  const auto derivatives = lazily([means] { return means.get().derivatives_at_zero(); });
+  const auto slope = lazily([means] { return OverlapTable([means](double m) { return means.get().slope(m); }); });
+  model.population = [=](Quad overlap, int order) {
+    const std::vector<Estimate>& at_zero = derivatives.get();  // which refuses an undefined formula
+    const auto m = static_cast<double>(overlap);
+    if (order == 0) return means.get().loss(m);
+    if (m == 0) return order <= highest_order ? at_zero[order] : Estimate(0, INFINITY);
+    return std::abs(m) < 1.0 / 32 ? by_taylor(at_zero, m, order) : from_table(slope.get(), m, order);
+  };
+  model.noise = [means](double m, double N) { return means.get().noise(m, N); };
 }
 
 }  // namespace sgdref

@@ -1,8 +1,7 @@
 // The variate is found by the first of three methods that leaves no doubt about its rounding: a table of cubics,
-// which serves all but one word in a thousand; Wichura's AS241 (Applied Statistics 37, 1988); and MPFR. So the last
-// bits of an approximation decide nothing. tests/long/normal_scan.cpp checks each of the 2³² words against the
-// definition.
-#include "sgdref/random/normal.hpp"
+// which serves all but one word in a thousand; Boost's quantile in double; and MPFR. So the last bits of an
+// approximation decide nothing. tests/long/normal_scan.cpp checks each of the 2³² words against the definition.
+#include <boost/math/special_functions/erf.hpp>
 
 #include <algorithm>
 #include <array>
@@ -11,51 +10,13 @@
 #include <vector>
 
 #include "sgdref/random/kernels.hpp"
+#include "sgdref/random/variates.hpp"
 #include "sgdref/scalar/real.hpp"
 
 namespace sgdref {
 namespace {
 
 using kernels::Cubic;
-using Coefficients = std::array<double, 8>;
-
-// Numerators and denominators, lowest power first.
-constexpr Coefficients centre_p{3.3871328727963666080e0, 1.3314166789178437745e2, 1.9715909503065514427e3,
-                                1.3731693765509461125e4, 4.5921953931549871457e4, 6.7265770927008700853e4,
-                                3.3430575583588128105e4, 2.5090809287301226727e3};
-constexpr Coefficients centre_q{1.0,
-                                4.2313330701600911252e1,
-                                6.8718700749205790830e2,
-                                5.3941960214247511077e3,
-                                2.1213794301586595867e4,
-                                3.9307895800092710610e4,
-                                2.8729085735721942674e4,
-                                5.2264952788528545610e3};
-constexpr Coefficients tail_p{1.42343711074968357734e0,  4.63033784615654529590e0, 5.76949722146069140550e0,
-                              3.64784832476320460504e0,  1.27045825245236838258e0, 2.41780725177450611770e-1,
-                              2.27238449892691845833e-2, 7.74545014278341407640e-4};
-constexpr Coefficients tail_q{1.0,
-                              2.05319162663775882187e0,
-                              1.67638483018380384940e0,
-                              6.89767334985100004550e-1,
-                              1.48103976427480074590e-1,
-                              1.51986665636164571966e-2,
-                              5.47593808499534494600e-4,
-                              1.05075007164441684324e-9};
-
-double horner(const Coefficients& c, double t) {
-  double sum = 0;
-  for (std::size_t k = c.size(); k-- > 0;) sum = sum * t + c[k];
-  return sum;
-}
-
-// −Φ⁻¹(p) for 2⁻³³ ≤ p ≤ ½, to a few parts in 10¹⁶.
-double wichura(double p) {
-  const double q = 0.5 - p;
-  if (q <= 0.425) return q * horner(centre_p, 0.180625 - q * q) / horner(centre_q, 0.180625 - q * q);
-  const double t = std::sqrt(-std::log(p)) - 1.6;
-  return horner(tail_p, t) / horner(tail_q, t);
-}
 
 // A word and its complement have opposite variates.
 double folded(std::uint32_t w) { return std::min(w, ~w) + 0.5; }
@@ -76,7 +37,7 @@ const Cubic* cubics() {
       std::array<double, 4> c{};
       for (std::size_t i = 0; i < 4; ++i) {
         v[i] = start + nodes[i] * width;
-        c[i] = wichura(v[i] * 0x1p-32);
+        c[i] = -normal_quantile(v[i] * 0x1p-32);
       }
       // Divided differences, and then Newton's form multiplied out.
       for (std::size_t k = 1; k < 4; ++k) {
@@ -103,9 +64,14 @@ double tabled_variate(const Cubic* table, std::uint32_t w) {
 
 }  // namespace
 
+double normal_quantile(double p) {
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return -std::sqrt(2.0) * boost::math::erfc_inv(2 * p, InDouble());
+}
+
 double kernels::careful_variate(std::uint32_t w) {
   const double p = folded(w) * 0x1p-32;
-  const double z = wichura(p);
+  const double z = -normal_quantile(p);
   const auto below = static_cast<float>(z * (1 - 0x1p-44));
   const auto above = static_cast<float>(z * (1 + 0x1p-44));
   if (below == above) return with_sign(w, below);

@@ -3,33 +3,57 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
+#include <map>
 
 #include "sgdref/base/bisect.hpp"
-#include "sgdref/special/formula_builder.hpp"
+#include "sgdref/special/term.hpp"
 
 namespace sgdref {
+namespace {
 
-Formula::Formula(std::span<const Node> nodes, int result, std::string text)
+using Nodes = std::vector<Formula::Node>;
+
+bool is_choice(const Formula::Node& node) { return node.op == Formula::Op::min || node.op == Formula::Op::max; }
+
+std::vector<Term> terms_of(const Nodes& nodes) {
+  std::vector<Term> terms;
+  for (const Formula::Node& node : nodes) {
+    std::vector<Term> operands;
+    for (const int operand : {node.a, node.b}) {
+      if (operand >= 0) operands.push_back(terms[operand]);
+    }
+    terms.emplace_back(node.op, operands, node.number, node.f);
+  }
+  return terms;
+}
+
+Term derivative_of(const Nodes& nodes, int variable) {
+  std::vector<Term> slopes;
+  const auto slope = [&](int operand) { return operand < 0 ? 0 : slopes[operand]; };
+  for (const Term& term : terms_of(nodes)) {
+    const Formula::Node& node = nodes[slopes.size()];
+    const bool is_it = node.op == Formula::Op::variable && node.number == variable;
+    slopes.push_back(is_it ? 1 : term.derivative(slope(node.a), slope(node.b)));
+  }
+  return slopes.back();
+}
+
+}  // namespace
+
+Formula::Formula(const Term& result, std::string text)
     : text_(std::move(text)),
       logarithm_(boost::icontains(text_, "log") ? "the logarithm of" : "a power, whose base must be positive, of") {
-  std::vector<bool> needed(result + 1);
-  needed[result] = true;
-  for (int k = result; k >= 0; --k) {
-    for (const int operand : {nodes[k].a, nodes[k].b}) {
-      if (needed[k] && operand >= 0) needed[operand] = true;
-    }
-  }
-  std::vector<Node> kept;
-  std::vector<int> new_place(result + 1);
-  for (int k = 0; k <= result; ++k) {
-    if (!needed[k]) continue;
-    new_place[k] = static_cast<int>(kept.size());
-    Node& node = kept.emplace_back(nodes[k]);
-    for (int* operand : {&node.a, &node.b}) {
-      if (*operand >= 0) *operand = new_place[*operand];
-    }
-  }
-  nodes_ = std::make_shared<const std::vector<Node>>(std::move(kept));
+  Nodes nodes;
+  std::map<Node, int> distinct;
+  std::map<const Term*, int> placed{{nullptr, -1}};
+  const std::function<int(const Term*)> place = [&](const Term* term) {
+    if (placed.contains(term)) return placed[term];
+    const Node node{term->op, place(term->left.get()), place(term->right.get()), term->number, term->f};
+    if (distinct.emplace(node, static_cast<int>(nodes.size())).second) nodes.push_back(node);
+    return placed[term] = distinct[node];
+  };
+  place(&result);
+  nodes_ = std::make_shared<const Nodes>(std::move(nodes));
 }
 
 Value::Failure Formula::undefined(const char* what) const {
@@ -50,13 +74,11 @@ bool Formula::is_piecewise_polynomial() const {
 }
 
 Formula Formula::derivative(int variable) const {
-  Formula slope = plain_derivative(variable);
-  std::vector<Node> exchanged = *nodes_;
+  Formula slope(derivative_of(*nodes_, variable), text_);
+  Nodes exchanged = *nodes_;
   for (Node& node : exchanged) node.op = node.op == Op::min ? Op::max : node.op == Op::max ? Op::min : node.op;
-  if (exchanged != *nodes_ && is_piecewise_polynomial()) {
-    const Formula other(exchanged, static_cast<int>(exchanged.size()) - 1, text_);
-    slope.across_kinks_ = std::make_shared<const Formula>(other.plain_derivative(variable));
-  }
+  if (exchanged != *nodes_ && is_piecewise_polynomial())
+    slope.across_kinks_ = std::make_shared<const Formula>(derivative_of(exchanged, variable), text_);
   return slope;
 }
 
@@ -74,26 +96,11 @@ Value Formula::derivative_by(const Formula& slope, std::span<const Value> variab
   bool chooses_twice = false;
   for (const Node& node : *nodes_) {
     for (const int operand : {node.a, node.b}) {
-      if (operand >= 0 && ++uses[operand] > 1)
-        chooses_twice = chooses_twice || (*nodes_)[operand].op == Op::min || (*nodes_)[operand].op == Op::max;
+      if (operand >= 0 && ++uses[operand] > 1 && is_choice((*nodes_)[operand])) chooses_twice = true;
     }
   }
   if (slope.across_kinks_) allow_for(Allowance::slope_across_kinks, *slope.across_kinks_, chooses_twice ? 1 : 0);
   return d;
-}
-
-Formula Formula::plain_derivative(int variable) const {
-  FormulaBuilder build;
-  for (const Node& node : *nodes_) build.node(node);  // they are distinct, so they keep their numbers
-  std::vector<int> slopes;
-  for (const Node& node : *nodes_) {
-    const auto at = static_cast<int>(slopes.size());
-    slopes.push_back(
-        node.op == Op::variable && node.number == variable
-            ? build.number(1)
-            : build.derivative(at, node.a < 0 ? -1 : slopes[node.a], node.b < 0 ? -1 : slopes[node.b]));
-  }
-  return build.finish(slopes.back(), text_);
 }
 
 std::optional<int> Formula::degree(int variable) const {
@@ -118,11 +125,10 @@ std::optional<int> Formula::degree(int variable) const {
 
 std::vector<double> Formula::kinks() const {
   std::vector<double> found;
-  FormulaBuilder build;
-  for (const Node& node : *nodes_) build.node(node);
+  const std::vector<Term> terms = terms_of(*nodes_);
   for (const Node& node : *nodes_) {
-    if (node.op != Op::step && node.op != Op::min && node.op != Op::max) continue;
-    const Formula side = build.finish(node.op == Op::step ? node.a : build.subtract(node.a, node.b), text_);
+    if (node.op != Op::step && !is_choice(node)) continue;
+    const Formula side(node.op == Op::step ? terms[node.a] : terms[node.a] - terms[node.b], text_);
     const auto positive = [&side](double s) { return side(std::span<const Lanes>(std::array{Lanes(s)}))[0] > 0; };
     for (int k = -20 * 64; k < 20 * 64; ++k) {
       const double left = k / 64.0;

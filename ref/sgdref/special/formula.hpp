@@ -24,6 +24,8 @@ S monic_hermite(int j, const S& s) {
   return current;
 }
 
+struct Term;  // term.hpp
+
 class Formula {
  public:
   enum class Op {
@@ -58,8 +60,8 @@ class Formula {
     auto operator<=>(const Node&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the default
   };
 
-  // Keeps the nodes that `result` needs. The text is for messages.
-  Formula(std::span<const Node> nodes, int result, std::string text);
+  // The text is for messages.
+  Formula(const Term& result, std::string text);
 
   // At these values of its variables. Outside its domain that is a Breakdown, but in Lanes a NaN.
   template <Scalar S>
@@ -85,7 +87,6 @@ class Formula {
   [[nodiscard]] std::vector<double> kinks() const;
 
  private:
-  [[nodiscard]] Formula plain_derivative(int variable) const;
   [[nodiscard]] bool is_piecewise_polynomial() const;
   [[nodiscard]] Value::Failure undefined(const char* what) const;
 
@@ -198,7 +199,7 @@ class Formula {
     return is_whole_or_half(exponent) && std::abs(exponent) <= limits::formula_power;
   }
 
-  friend class FormulaBuilder;
+  friend struct Term;
 
   std::shared_ptr<const std::vector<Node>> nodes_;  // the last is the result
   std::shared_ptr<const Formula> across_kinks_;     // of a derivative: the same, with each min and max exchanged

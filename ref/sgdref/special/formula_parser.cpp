@@ -4,25 +4,31 @@
 
 #include <charconv>
 
-#include "sgdref/special/formula_builder.hpp"
+#include "sgdref/special/term.hpp"
 
 namespace sgdref {
 namespace {
 
 using Op = Formula::Op;
 
-constexpr std::array<std::pair<std::string_view, Function>, 9> elementary{{{"sqrt", Function::sqrt},
-                                                                           {"exp", Function::exp},
-                                                                           {"log", Function::log},
-                                                                           {"log1p", Function::log1p},
-                                                                           {"tanh", Function::tanh},
-                                                                           {"erf", Function::erf},
-                                                                           {"sin", Function::sin},
-                                                                           {"cos", Function::cos},
-                                                                           {"atan", Function::atan}}};
-constexpr std::array<std::string_view, 9> of_one{"sigmoid", "softplus", "sinc", "relu", "abs",
-                                                 "sign",    "gelu",     "he2",  "he3"};
-constexpr std::array<std::string_view, 3> of_two{"min", "max", "power"};
+// The first nine are in the order of `Function`.
+constexpr std::array<std::string_view, 21> function_names{
+    "sqrt", "exp",  "log", "log1p", "tanh", "erf", "sin", "cos", "atan", "sigmoid", "softplus",
+    "sinc", "relu", "abs", "sign",  "gelu", "he2", "he3", "min", "max",  "power"};
+
+Term call(const std::string& name, const Term& a, const Term& b) {
+  if (const std::optional<int> j = hermite_degree(name)) return Term(Op::hermite, {a}, *j);
+  if (name == "sigmoid") return Term(Op::sigmoid, {a});
+  if (name == "softplus") return Term(Op::softplus, {a});
+  if (name == "sinc") return Term(Op::sinc, {a});
+  if (name == "relu") return a * Term(Op::step, {a}, 0);
+  if (name == "abs") return a * Term(Op::step, {a}, -1);
+  if (name == "sign") return Term(Op::step, {a}, -1);
+  if (name == "gelu") return 0.5 * a * (1 + Term(Function::erf, a / Term(Function::sqrt, 2)));
+  if (name == "min" || name == "max") return Term(name == "min" ? Op::min : Op::max, {a, b});
+  if (name == "power") return Term::power(a, b);
+  return {static_cast<Function>(std::ranges::find(function_names, name) - function_names.begin()), a};
+}
 
 bool in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
@@ -40,10 +46,10 @@ class Parser {
       field_.refuse(
           fmt::format("the formula has {} characters; the limit is {}", text_.size(), limits::formula_characters));
     }
-    const int result = sum();
+    const Term result = sum();
     skip_blanks();
     if (at_ < text_.size()) fail(text_[at_] == ')' ? "this ')' closes nothing" : "expected an operator, such as *");
-    return build_.finish(result, shown(text_));
+    return {result, shown(text_)};
   }
 
  private:
@@ -73,44 +79,42 @@ class Parser {
     if (!take(token)) fail(fmt::format("expected '{}'", token));
   }
 
-  int sum() {
-    for (int value = product();;) {
+  Term sum() {
+    for (Term value = product();;) {
       const bool plus = take("+");
       if (!plus && !take("-") && !take("−")) return value;
-      const int next = product();
-      value = plus ? build_.add(value, next) : build_.subtract(value, next);
+      value = plus ? value + product() : value - product();
     }
   }
 
-  int product() {
-    for (int value = with_sign();;) {
+  Term product() {
+    for (Term value = with_sign();;) {
       const bool times = take("*") || take("·");
       if (!times && !take("/")) return value;
-      const int next = with_sign();
-      value = times ? build_.multiply(value, next) : build_.divide(value, next);
+      value = times ? value * with_sign() : value / with_sign();
     }
   }
 
   // Every cycle of the grammar passes through here.
-  int with_sign() {
+  Term with_sign() {
     if (++depth_ > limits::formula_depth)
       fail(fmt::format("it is nested more than {} deep, which is the limit", limits::formula_depth));
-    int value = 0;
+    Term value = 0;
     if (take("-") || take("−")) {
-      value = build_.negate(with_sign());
+      value = -with_sign();
     } else if (take("+")) {
       value = with_sign();
     } else {
       value = atom();
-      if (take("^") || take("**")) value = build_.power(value, with_sign());
+      if (take("^") || take("**")) value = Term::power(value, with_sign());
     }
     --depth_;
     return value;
   }
 
-  int atom() {
+  Term atom() {
     if (take("(")) {
-      const int value = sum();
+      Term value = sum();
       expect(")");
       return value;
     }
@@ -120,63 +124,38 @@ class Parser {
     return named();
   }
 
-  int number() {
+  Term number() {
     double value = 0;
     const auto [end, problem] = std::from_chars(&text_[at_], text_.data() + text_.size(), value);
     if (problem != std::errc{}) fail("this is no number that binary64 holds");
     at_ = end - text_.data();
-    return build_.number(value);
+    return value;
   }
 
-  int named() {
-    const std::size_t length =
-        std::find_if_not(text_.begin() + static_cast<std::ptrdiff_t>(at_), text_.end(), in_word) - text_.begin() -
-        at_;
-    const std::string name = boost::to_lower_copy(text_.substr(at_, length));
+  Term named() {
+    const std::string_view rest = std::string_view(text_).substr(at_);
+    const std::string name =
+        boost::to_lower_copy(std::string(rest.begin(), std::ranges::find_if_not(rest, in_word)));
     Names known = variables_;
     known.push_back("pi");
-    const std::size_t constants = known.size();
-    for (const auto& entry : elementary) known.push_back(entry.first);
-    known.insert(known.end(), of_one.begin(), of_one.end());
-    known.insert(known.end(), of_two.begin(), of_two.end());
-    const auto index = static_cast<std::size_t>(std::ranges::find(known, name) - known.begin());
-    const bool hermite =
-        name.size() > 2 && name.starts_with("he") && name.find_first_not_of("0123456789", 2) == std::string::npos;
-    if (index == known.size() && !hermite)
+    known.insert(known.end(), function_names.begin(), function_names.end());
+    const auto index = std::ranges::find(known, name) - known.begin();
+    const std::optional<int> degree = hermite_degree(name);
+    if (index == std::ssize(known) && !degree)
       fail(fmt::format("unknown name '{:.40}'; {}", name, suggest(name, known)));
-    if (hermite && (name.size() > 4 || std::stoi(name.substr(2)) > limits::degree))
+    if (degree && (name.size() > 4 || *degree > limits::degree))
       fail(fmt::format("the degree is above the limit of {}", limits::degree));
-    at_ += length;
-    if (index < constants)
-      return build_.node(name == "pi" ? Formula::Node{Op::pi}
-                                      : Formula::Node{.op = Op::variable, .number = static_cast<double>(index)});
+    at_ += name.size();
+    if (index < std::ssize(variables_)) return {Op::variable, {}, static_cast<double>(index)};
+    if (name == "pi") return {Op::pi, {}};
 
+    const bool of_two = name == "min" || name == "max" || name == "power";
     expect("(");
-    const int a = sum();
-    int b = -1;
-    if (std::ranges::count(of_two, name) > 0) {
-      expect(",");
-      b = sum();
-    }
+    const Term a = sum();
+    if (of_two) expect(",");
+    const Term b = of_two ? sum() : 0;
     expect(")");
-    return hermite ? build_.node({.op = Op::hermite, .a = a, .number = std::stod(name.substr(2))})
-                   : call(name, a, b);
-  }
-
-  int call(const std::string& name, int a, int b) {
-    for (const auto& [its_name, f] : elementary) {
-      if (name == its_name) return build_.function(f, a);
-    }
-    if (name == "power") return build_.power(a, b);
-    if (name == "min" || name == "max") return build_.node({name == "min" ? Op::min : Op::max, a, b});
-    if (name == "sign") return build_.step(-1, a);
-    if (name == "relu" || name == "abs") return build_.multiply(a, build_.step(name == "abs" ? -1 : 0, a));
-    if (name != "gelu")
-      return build_.node({name == "sigmoid" ? Op::sigmoid : name == "softplus" ? Op::softplus : Op::sinc, a});
-    const int erf =
-        build_.function(Function::erf, build_.divide(a, build_.function(Function::sqrt, build_.number(2))));
-    const int half_a = build_.multiply(build_.number(0.5), a);
-    return build_.multiply(half_a, build_.add(build_.number(1), erf));
+    return call(name, a, b);
   }
 
   const Field& field_;
@@ -184,21 +163,27 @@ class Parser {
   std::string text_;
   std::size_t at_ = 0;
   int depth_ = 0;
-  FormulaBuilder build_;
 };
 
 }  // namespace
 
 Formula parse_formula(const Field& field, const Names& variables) { return Parser(field, variables).whole(); }
 
+std::optional<int> hermite_degree(std::string_view name) {
+  if (name.size() <= 2 || !name.starts_with("he") || name.find_first_not_of("0123456789", 2) != name.npos)
+    return {};
+  int j = limits::degree + 1;  // which stays if the number is too large for an int
+  std::from_chars(&name[2], name.data() + name.size(), j);
+  return j;
+}
+
 bool looks_like_name(const std::string& text, const Names& variables) {
   std::vector<std::string> words;
   boost::split(words, plain_name(text), boost::is_any_of("-"));
-  return std::ranges::all_of(words,
-                             [&](const std::string& word) {
-                               return std::ranges::all_of(word, in_word) &&
-                                      std::ranges::count(variables, word) == 0;
-                             }) &&
+  const auto is_plain = [&](const std::string& word) {
+    return std::ranges::all_of(word, in_word) && std::ranges::count(variables, word) == 0;
+  };
+  return std::ranges::all_of(words, is_plain) &&
          (text.empty() || std::isalpha(static_cast<unsigned char>(text[0])) != 0);
 }
 

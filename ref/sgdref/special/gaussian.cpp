@@ -96,7 +96,7 @@ Quad gaussian_mean(const std::function<Quad(Quad)>& f, const std::vector<Quad>& 
   return sum;
 }
 
-Quad pair_mean(const Piecewise<Quad>& f, const Piecewise<Quad>& g, Quad m) {
+Quad pair_mean(const Piecewise& f, const Piecewise& g, Quad m) {
   const Quad c = math::sqrt((1 - m) * (1 + m));
   // The inner rules differ only in the panels that a kink cuts, and the density is the dearest part of a node.
   std::map<Quad, Quad> in_whole_panels;
@@ -123,19 +123,25 @@ std::vector<Node<double>> rough_rule(const std::vector<double>& kinks) {
   });
 }
 
+std::vector<Node<Lanes>> rough_rule_in_lanes(const std::vector<double>& kinks) {
+  const std::vector<Node<double>> nodes = rough_rule(kinks);
+  std::vector<Node<Lanes>> groups((nodes.size() + Lanes::count - 1) / Lanes::count);
+  for (std::size_t k = 0; k < nodes.size(); ++k) {
+    groups[k / Lanes::count].z[k % Lanes::count] = nodes[k].z;
+    groups[k / Lanes::count].weight[k % Lanes::count] = nodes[k].weight;
+  }
+  return groups;
+}
+
 double rough_pair_mean(const std::function<Lanes(const Lanes&, const Lanes&, const Lanes&)>& F, double m,
                        const std::vector<double>& kinks_in_s, const std::vector<double>& kinks_in_t) {
   poll();
   const double c = std::sqrt((1 - m) * (1 + m));
   double sum = 0;
   for (const auto& [s, outer] : rough_rule(outer_cuts(kinks_in_s, kinks_in_t, m, c))) {
-    auto nodes = rough_rule(inner_cuts(kinks_in_t, m * s, c));
-    nodes.resize((nodes.size() + Lanes::count - 1) / Lanes::count * Lanes::count, {0, 0});
-    for (std::size_t first = 0; first < nodes.size(); first += Lanes::count) {
-      Lanes z;
-      for (std::size_t i = 0; i < Lanes::count; ++i) z[i] = nodes[first + i].z;
+    for (const auto& [z, weight] : rough_rule_in_lanes(inner_cuts(kinks_in_t, m * s, c))) {
       const Lanes values = F(Lanes(s), Lanes(m * s) + Lanes(c) * z, z);
-      for (std::size_t i = 0; i < Lanes::count; ++i) sum += outer * nodes[first + i].weight * values[i];
+      for (std::size_t i = 0; i < Lanes::count; ++i) sum += outer * weight[i] * values[i];
     }
   }
   return sum;

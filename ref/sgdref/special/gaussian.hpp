@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <numeric>
 #include <vector>
 
 #include "sgdref/scalar/lanes.hpp"
@@ -39,17 +40,19 @@ std::vector<Node<Quad>> gaussian_rule(const std::vector<Quad>& kinks = {});
 Quad gaussian_mean(const std::function<Quad(Quad)>& f, const std::vector<Quad>& kinks = {});
 
 // A function of one variable, and where it is not analytic.
-template <class T>
 struct Piecewise {
-  std::function<T(const T&)> at;
+  std::function<Quad(const Quad&)> at;
   std::vector<double> kinks;
 };
 
 // E f(Z₁)g(Z₂) at correlation m, by direct two-dimensional quadrature.
-Quad pair_mean(const Piecewise<Quad>& f, const Piecewise<Quad>& g, Quad m);
+Quad pair_mean(const Piecewise& f, const Piecewise& g, Quad m);
 
-// The rule under that, for one variable.
+// A rule in double, to about six digits, and the same sixteen nodes at a time.
 std::vector<Node<double>> rough_rule(const std::vector<double>& kinks);
+std::vector<Node<Lanes>> rough_rule_in_lanes(const std::vector<double>& kinks);
+
+inline double sum_of_lanes(const Lanes& v) { return std::accumulate(v.lane.begin(), v.lane.end(), 0.0); }
 
 // E F(s, t, z) for independent s and z, t = ms + √(1 − m²)z, to about six digits.
 double rough_pair_mean(const std::function<Lanes(const Lanes& s, const Lanes& t, const Lanes& z)>& F, double m,

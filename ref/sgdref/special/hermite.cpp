@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "sgdref/base/progress.hpp"
-
 namespace sgdref {
 namespace {
 
@@ -70,27 +68,12 @@ Expansion erf_expansion(std::size_t count) {
 
 bool is_polynomial(const Activation& f) { return f.degree() && f.as<activations::Written>() == nullptr; }
 
-Expansion expansion_by_quadrature(const Piecewise<Quad>& f, std::size_t count) {
+Expansion expansion_by_quadrature(const Piecewise& f, std::size_t count) {
   const std::vector<Quad> kinks(f.kinks.begin(), f.kinks.end());
-  Expansion result{std::vector<Estimate>(count),
-                   gaussian_mean([&](Quad z) { return math::power(f.at(z), 2); }, kinks), false};
-
-  // h_{j+1} = (z h_j − √j h_{j−1})/√(j+1), run at each node on weight · f · h_j.
-  std::vector<Quad> root(count + 1);
-  std::vector<Quad> inverse_root(count);
-  for (std::size_t j = 0; j <= count; ++j) root[j] = math::sqrt(Quad(j));
-  for (std::size_t j = 0; j < count; ++j) inverse_root[j] = 1 / root[j + 1];
-  for (const auto& [z, weight] : gaussian_rule(kinks)) {
-    poll();
-    Quad before = 0;
-    Quad current = weight * f.at(z);
-    for (std::size_t j = 0; j < count; ++j) {
-      result.u[j].value += current;
-      before = std::exchange(current, (z * current - root[j] * before) * inverse_root[j]);
-    }
-  }
+  Expansion result{{}, gaussian_mean([&](Quad z) { return math::power(f.at(z), 2); }, kinks), false};
   const Quad error = quadrature_error * math::sqrt(result.mean_square);
-  for (Estimate& u : result.u) u = {magnitude(u.value) > error ? u.value : 0, error};
+  for (const Quad u : hermite_sums(gaussian_rule(kinks), f.at, count))
+    result.u.emplace_back(magnitude(u) > error ? u : 0, error);
   return result;
 }
 

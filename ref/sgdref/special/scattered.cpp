@@ -1,6 +1,5 @@
 #include "sgdref/special/scattered.hpp"
 
-#include <boost/math/special_functions/erf.hpp>
 #include <boost/random/sobol.hpp>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <numeric>
 
 #include "sgdref/base/progress.hpp"
+#include "sgdref/random/variates.hpp"
 
 namespace sgdref {
 namespace {
@@ -49,8 +49,7 @@ std::vector<std::array<double, 4>> sobol_points(std::size_t count) {
 }
 
 double normal_node(double u, double width, double& weight) {
-  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const double w = -std::sqrt(2.0) * boost::math::erfc_inv(2 * u, InDouble());
+  const double w = normal_quantile(u);
   weight *= std::exp(w * w * (1 - width * width) / 2);
   return width * w;
 }
@@ -77,7 +76,9 @@ void visit_scattered(std::size_t rule, std::vector<double> cuts,
   }
 }
 
-Estimate pooled(const ScatteredSums& sums) {
+Estimate pooled(const std::function<double(std::size_t rule)>& sum_of) {
+  std::array<double, scattered_rules> sums{};
+  for (std::size_t rule = 0; rule < sums.size(); ++rule) sums.at(rule) = sum_of(rule);
   constexpr double n = scattered_rules;
   const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / n;
   double squares = 0;

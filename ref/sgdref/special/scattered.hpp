@@ -23,7 +23,6 @@ struct ScatteredNodes {
 
 // There are so many rules, each complete in itself. Their spread shows their error.
 inline constexpr std::size_t scattered_rules = 8;
-using ScatteredSums = std::array<double, scattered_rules>;
 
 // Visits the nodes of one rule. It is symmetric in s and in z, so what is odd in either has the mean 0 up to
 // rounding. Each range of s between two cuts gets as many nodes as any other, however narrow it is.
@@ -31,6 +30,6 @@ void visit_scattered(std::size_t rule, std::vector<double> cuts,
                      const std::function<void(const ScatteredNodes&)>& visit);
 
 // The mean of the rules' sums, within four of its standard errors.
-Estimate pooled(const ScatteredSums& sums);
+Estimate pooled(const std::function<double(std::size_t rule)>& sum_of);
 
 }  // namespace sgdref

@@ -7,10 +7,40 @@
 #include "sgdref/base/bisect.hpp"
 #include "sgdref/theory/landscape.hpp"
 #include "sgdref/theory/population.hpp"
-#include "sgdref/theory/staying.hpp"
 
 namespace sgdref {
 namespace {
+
+// At too long a step the overlap only wanders through the level. Of the runs that have arrived by step t, this is
+// the share that is at or above the level at t. It is the least for t from 8 medians of the case's `law` on, up to
+// 64 medians or the case's steps. That median must be finite.
+double staying_share(const Case& c, double level, const HittingLaw& law, HittingLaw::Grade grade,
+                     const MeanSlope& slope) {
+  // The grid has no exit: what would leave it stays at its end.
+  const OverlapGrid grid(c, level, grade, OverlapGrid::Reach::past_the_level, slope);
+  const OverlapGrid::States states{0, grid.size() - 1};
+  const Matrix<double> p = grid.at_start(states, grid.starts());
+  Matrix<double> recovered(p.size());
+  for (int i = 0; i < grid.size(); ++i) {
+    const double gauge = grid.gauge(grid.node(i));
+    recovered[i] = gauge > level ? 1 : gauge == level ? 0.5 : 0;
+  }
+
+  const double median = std::max(law.quantile(0.5), 1.0);
+  const double last = std::max({64 * median, 1024.0, static_cast<double>(c.steps)});
+  double least = 1;
+  for (Strides strides(grid.generator(states, false));;) {
+    const double t = strides.steps();
+    const Matrix<double> at_t = strides.after_one(p);
+    const bool ends = t >= last || !strides.lengthen();
+    if (t >= 8 * median || ends) {
+      const double share = dot(recovered, at_t) / law.probability(std::max(t, 8 * median));
+      // A grid whose chain is unstable shows nothing.
+      least = std::min(least, std::abs(dot(recovered, at_t) - 0.5) < 1 ? share : 0);
+    }
+    if (ends) return least;
+  }
+}
 
 // The median has one minimum on most models, but it may be infinite on either side, and it falls again where long
 // steps land at random. So log δ is scanned in octaves, and then bisection and Brent's method take over.
@@ -70,7 +100,7 @@ class DeltaSearch {
 
  private:
   static double log_median(const HittingLaw& law) {
-    return law.ripple() < 0.3 ? std::min(std::log(std::max(law.quantile(0.5), 1.0)), never) : never;
+    return law.is_stable() ? std::min(std::log(std::max(law.quantile(0.5), 1.0)), never) : never;
   }
 
   [[nodiscard]] bool runs_stay(const Case& c, const HittingLaw& law, Grade grade) const {

@@ -4,7 +4,7 @@
 
 #include "sgdref/model/tensor_noise.hpp"
 #include "sgdref/optimiser/training.hpp"
-#include "sgdref/random/chi_squared.hpp"
+#include "sgdref/random/variates.hpp"
 
 namespace sgdref {
 namespace {
@@ -53,7 +53,46 @@ Matrix<double> start_frame(const Case& c, std::uint64_t seed) {
   }));
 }
 
+// A ridge model's sample has the components s along x and z along (θ − mx)/c, and its gradient is g times it.
+struct RidgeSample {
+  Lanes s, z, g;
+};
+
+RidgeSample ridge_sample(const Model& model, const Bearing& x, Lanes s, Lanes z, const Lanes& e) {
+  if (model.shift) {
+    const Lanes kappa = model.shift(e);
+    s = s + kappa * x.cosine;
+    z = z + kappa * x.c;
+  }
+  return {s, z,
+          model.slope.in<Lanes>()(x.length * s, model.label ? model.label(x.cosine * s + x.c * z, e) : Lanes())};
+}
+
+// The noise of ∇⟨Y, x^⊗p⟩ has the variance p‖x‖^(2p − 2) in every direction across x, and p times that along x.
+GradientParts tensor_gradient(const Case& c, const Bearing& x, const Lanes& s, const Lanes& z) {
+  Lanes signal;
+  Lanes across;
+  Lanes along;
+  for (const SpikedNoise& tensor : c.model.tensors) {
+    const int p = tensor.order;
+    signal = signal - Lanes(2 * tensor.weight * tensor.snrs[0] * p) * math::power(x.m, p - 1);
+    const Lanes variance = Lanes(4 * tensor.weight * tensor.weight * p / static_cast<double>(c.update.batch)) *
+                           math::power(x.length, 2 * p - 2);
+    across = across + variance;
+    along = along + Lanes(p) * variance;
+  }
+  return {signal * x.cosine + root(along) * s, signal * x.c + root(across) * z, across};
+}
+
 }  // namespace
+
+GradientParts gradient_of_draw(const Case& c, const Bearing& x, const Lanes& s, const Lanes& z, const Lanes& e) {
+  return simd::vectorised([&] {
+    if (!c.model.slope) return tensor_gradient(c, x, s, z);
+    const RidgeSample a = ridge_sample(c.model, x, s, z, e);
+    return GradientParts{a.g * a.s, a.g * a.z, a.g * a.g};
+  });
+}
 
 std::optional<std::string> chain_obstacle(const Case& c) {
   const Model& model = c.model;
@@ -90,15 +129,8 @@ Matrix<double> chain_start(const Case& c, std::uint64_t seed) {
 }
 
 SphereChains::SphereChains(Case c, std::vector<std::uint64_t> seeds)
-    : c_(std::move(c)),
-      seeds_(std::move(seeds)),
-      active_(seeds_.size(), true),
-      papers_(has_papers_chain(c_)),
-      z_(block),
-      chi_(block),
-      s_(block),
-      e_(block),
-      path_(block) {
+    : c_(std::move(c)), seeds_(std::move(seeds)), active_(seeds_.size(), true), papers_(has_papers_chain(c_)) {
+  for (std::vector<Lanes>* values : {&z_, &chi_, &s_, &e_, &path_}) values->resize(block);
   if (!has_chain(c_) || c_.space().mixes_columns() || seeds_.size() > Lanes::count)
     refuse("{}: has no overlap chain on the sphere", c_.name);
   for (std::size_t lane = 0; lane < seeds_.size(); ++lane) m[lane] = chain_start(c_, seeds_[lane])[0];
@@ -153,13 +185,9 @@ std::span<const Lanes> SphereChains::advance(std::size_t steps) {
       Lanes z = z_[t];
       Lanes U;  // the update is U·z along (θ − mx)/c, and U·√χ² across
       if (model.slope) {
-        Lanes s = s_[t];
-        if (model.shift) {
-          const Lanes kappa = model.shift(e_[t]);
-          s = s + kappa * m;
-          z = z + kappa * c;
-        }
-        U = -eta * model.slope.in<Lanes>()(s, model.label ? model.label(m * s + c * z, e_[t]) : Lanes());
+        const RidgeSample a = ridge_sample(model, {m, length, m, c}, s_[t], z, e_[t]);
+        z = a.z;
+        U = -eta * a.g;
       } else {
         // The noise of a tensor of order p has the variance p in every tangent direction.
         for (const SpikedNoise& tensor : model.tensors) {
@@ -174,63 +202,31 @@ std::span<const Lanes> SphereChains::advance(std::size_t steps) {
   return {path_.data(), steps};
 }
 
-std::size_t SphereChains::next_draw() {
-  if (drawn_ == block) {
-    poll();
-    draw_block(block);
-    drawn_ = 0;
-  }
-  return drawn_++;
-}
-
-// Given s and z, the rest of Σ g_k a_k is normal with the variance Σ g_k² in each of N − 2 directions.
-SphereChains::Parts SphereChains::ridge_parts(const Lanes& cosine, const Lanes& c, std::size_t& draw) {
-  const Model& model = c_.model;
-  Parts sum;
-  for (std::uint64_t k = 0; k < c_.update.batch; ++k) {
-    draw = next_draw();
-    simd::vectorised([&] {
-      const Lanes kappa = model.shift ? model.shift(e_[draw]) : Lanes();
-      const Lanes s = s_[draw] + kappa * cosine;
-      const Lanes z = z_[draw] + kappa * c;
-      const Lanes g =
-          model.slope.in<Lanes>()(length * s, model.label ? model.label(cosine * s + c * z, e_[draw]) : Lanes());
-      sum = {sum.along + g * s, sum.toward + g * z, sum.across + g * g};
-    });
-  }
-  const Lanes share(1 / static_cast<double>(c_.update.batch));
-  return {share * sum.along, share * sum.toward, share * share * sum.across};
-}
-
-// The noise of ∇⟨Y, x^⊗p⟩ has the variance p‖x‖^(2p − 2) in every direction across x, and p times that along x.
-SphereChains::Parts SphereChains::tensor_parts(const Lanes& cosine, const Lanes& c, std::size_t& draw) {
-  draw = next_draw();
-  Lanes signal;
-  Lanes across;
-  Lanes along;
-  for (const SpikedNoise& tensor : c_.model.tensors) {
-    const int p = tensor.order;
-    signal = signal - Lanes(2 * tensor.weight * tensor.snrs[0] * p) * math::power(m, p - 1);
-    const Lanes variance = Lanes(4 * tensor.weight * tensor.weight * p / static_cast<double>(c_.update.batch)) *
-                           math::power(length, 2 * p - 2);
-    across = across + variance;
-    along = along + Lanes(p) * variance;
-  }
-  return {signal * cosine + root(along) * s_[draw], signal * c + root(across) * z_[draw], across};
-}
-
-// x − ηG has a part along x, one along (θ − mx)/c, and the rest. A projection leaves the first as it is.
+// x − ηG has a part along x, one along (θ − mx)/c, and the rest. A projection leaves the first as it is. Given s
+// and z, the rest of a batch's Σ g_k a_k is normal with the variance Σ g_k² in each of N − 2 directions.
 void SphereChains::advance_in_general(std::size_t steps) {
   const Lanes eta(c_.step_size);
+  const Lanes share(1 / draws_per_step(c_));
+  const auto draws = static_cast<std::uint64_t>(draws_per_step(c_));
   const bool free = !c_.space().constrained();
-  for (std::size_t t = 0, draw = 0; t < steps; ++t) {
+  for (std::size_t t = 0; t < steps; ++t) {
     const Lanes cosine = m / length;
-    const Lanes c = root(Lanes(1.0) - cosine * cosine);
-    const Parts G = c_.model.slope ? ridge_parts(cosine, c, draw) : tensor_parts(cosine, c, draw);
+    const Bearing x{m, length, cosine, root(Lanes(1.0) - cosine * cosine)};
+    GradientParts sum;
+    for (std::uint64_t k = 0; k < draws; ++k) {
+      if (++draw_ == block) {
+        poll();
+        draw_block(block);
+        draw_ = 0;
+      }
+      const GradientParts G = gradient_of_draw(c_, x, s_[draw_], z_[draw_], e_[draw_]);
+      simd::vectorised([&] { sum = {sum.along + G.along, sum.toward + G.toward, sum.across + G.across}; });
+    }
     simd::vectorised([&] {
+      const GradientParts G{share * sum.along, share * sum.toward, share * share * sum.across};
       const Lanes along = c_.update.gradient == Gradient::euclidean ? length - eta * G.along : length;
-      const Lanes norm = root(along * along + eta * eta * (G.toward * G.toward + G.across * chi_[draw]));
-      const Lanes product = along * cosine - eta * G.toward * c;
+      const Lanes norm = root(along * along + eta * eta * (G.toward * G.toward + G.across * chi_[draw_]));
+      const Lanes product = along * cosine - eta * G.toward * x.c;
       if (free) length = norm;
       path_[t] = m = free ? product : product / norm;
     });

@@ -18,6 +18,21 @@ bool has_papers_chain(const Case& c);
 // M at the start, drawn with the law of the case's start at no cost in N.
 Matrix<double> chain_start(const Case& c, std::uint64_t seed);
 
+// Where x lies: m = x·θ, its length, and the cosine and the sine c of its angle with θ.
+struct Bearing {
+  Lanes m, length, cosine, c;
+};
+
+// A gradient's parts along x and along (θ − mx)/c, and the factor of the χ² in the square of the rest.
+struct GradientParts {
+  Lanes along, toward, across;
+};
+
+// The gradient of one draw: the standard normal s and z in those two directions, and the latent variate e.
+GradientParts gradient_of_draw(const Case& c, const Bearing& x, const Lanes& s, const Lanes& z, const Lanes& e);
+// A batch of tensors is drawn as one.
+inline double draws_per_step(const Case& c) { return c.model.slope ? static_cast<double>(c.update.batch) : 1; }
+
 // For one vector, on the sphere or free: up to sixteen runs side by side. A run depends on its seed alone.
 class SphereChains {
  public:
@@ -34,23 +49,14 @@ class SphereChains {
   Lanes length{1.0};  // ‖x‖, which changes only for free weights
 
  private:
-  // A batch's mean gradient: its parts along x and along (θ − mx)/c, and the factor of the χ² in the square of the
-  // rest.
-  struct Parts {
-    Lanes along, toward, across;
-  };
-
   void draw_block(std::size_t steps);
-  std::size_t next_draw();
-  Parts ridge_parts(const Lanes& cosine, const Lanes& c, std::size_t& draw);
-  Parts tensor_parts(const Lanes& cosine, const Lanes& c, std::size_t& draw);
   void advance_in_general(std::size_t steps);
 
   Case c_;
   std::vector<std::uint64_t> seeds_;
   std::vector<bool> active_;
   bool papers_;
-  std::size_t drawn_ = block;  // how many of the block's draws the general step has used
+  std::size_t draw_ = block - 1;  // the last of the block's draws that the general step has used
   std::uint64_t blocks_ = 0;
   std::vector<Lanes> z_, chi_, s_, e_, path_;
 };

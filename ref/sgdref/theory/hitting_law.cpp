@@ -31,57 +31,52 @@ HittingLaw::HittingLaw(const Case& c, double level, Grade grade, const MeanSlope
   if (!(level > 0 && level < 1)) refuse("--until: must lie strictly between 0 and 1, not {}", level);
   if (const auto obstacle = hitting_law_obstacle(c))
     refuse("{}: has no law of the hitting time: {}", c.name, *obstacle);
-  const OverlapMoves step(c, points_of(grade), slope != nullptr ? *slope : MeanSlope(c.model));
-  const std::vector<double> starts = start_overlaps_of(c);
-  const Spacing spacing(c, step, starts, level);
-  const OverlapGrid grid(step, spacing, nodes_of(grade));
+  const OverlapGrid grid(c, level, grade, OverlapGrid::Reach::to_the_level,
+                         slope != nullptr ? *slope : MeanSlope(c.model));
+  const Runway up = grid.runway(1, grid.size());
+  const Runway down = grid.runway(-1, grid.size() - up.size());
 
-  share_ = 1 / static_cast<double>(starts.size());
-  Matrix<double> p(grid.generator().rows());
-  for (const double m : starts) {
-    if ((spacing.both_signs ? std::abs(m) : m) >= level) {
+  share_ = 1 / static_cast<double>(grid.starts().size());
+  std::vector<double> between;
+  for (const double m : grid.starts()) {
+    if (grid.gauge(m) >= level) {
       at_once_ += share_;
-    } else if (grid.runway(0).holds(m)) {
-      from_runways_.push_back(grid.runway(0).from(m));
-    } else if (grid.runway(1).holds(-m)) {
-      from_runways_.push_back(grid.runway(1).from(-m));
+    } else if (up.holds(m) || down.holds(-m)) {
+      from_runways_.push_back(up.holds(m) ? up.from(m) : down.from(-m));
     } else {
-      grid.place(m, share_, p);
+      between.push_back(m);
     }
   }
-  follow(Strides(grid.generator()), p);
-  horizon_ = times_.back();
-  for (std::size_t exit = 0; exit < 2; ++exit) {
-    delays_.at(exit) = equally_likely_times(grid.runway(exit).whole());
-    horizon_ = std::max(horizon_, times_.back() + delays_.at(exit).back());
-  }
+  const OverlapGrid::States states{down.size() - 1, grid.size() - up.size()};
+  follow(Strides(grid.generator(states, true)), grid.at_start(states, between));
+  top_.delays = equally_likely_times(up.whole());
+  bottom_.delays = equally_likely_times(down.whole());
+  horizon_ = times_.back() + std::max({0.0, top_.delays.back(), bottom_.delays.back()});
   for (const Passage& passage : from_runways_) horizon_ = std::max(horizon_, passage.time_at(5) + 1);
 }
 
 // After each 64 strides, their length is doubled.
 void HittingLaw::follow(Strides strides, Matrix<double> p) {
-  const std::size_t inside = p.size() - 2;
   double most = 0;
   const auto note = [&](double t) {
     times_.push_back(t);
-    for (std::size_t exit = 0; exit < 2; ++exit) left_.at(exit).push_back(p[inside + exit]);
-    const double left = p[inside] + p[inside + 1];
+    const double left = top_.left.emplace_back(p[p.size() - 1]) + bottom_.left.emplace_back(p[0]);
     most = std::max(most, left);
     ripple_ = std::isfinite(left) ? std::max({ripple_, most - left, left - 1}) : INFINITY;
   };
   note(0);
-  for (int octave = 0; octave < 200 && inside > 0; ++octave) {
+  for (int octave = 0; octave < 200 && p.size() > 2; ++octave) {
     for (int k = 0; k < (octave == 0 ? 128 : 64); ++k) {
       p = strides.after_one(p);
       note(times_.back() + strides.steps());
     }
-    const double still_inside = std::accumulate(p.begin(), p.begin() + static_cast<std::ptrdiff_t>(inside), 0.0);
+    const double still_inside = std::accumulate(p.begin() + 1, p.end() - 1, 0.0);
     if (std::abs(still_inside) < 1e-6 || !strides.lengthen()) return;
   }
 }
 
-double HittingLaw::left_by(std::size_t exit, double t) const {
-  const std::vector<double>& left = left_.at(exit);
+double HittingLaw::left_by(const Exit& exit, double t) const {
+  const std::vector<double>& left = exit.left;
   t = std::floor(t);
   if (t < 0 || t >= times_.back()) return t < 0 ? 0 : left.back();
   const auto k = static_cast<std::size_t>(std::ranges::upper_bound(times_, t) - times_.begin());
@@ -94,9 +89,9 @@ double HittingLaw::probability(double steps) const {
   if (t < 1) return t < 0 ? 0 : at_once_;
   double sum = at_once_;
   for (const Passage& passage : from_runways_) sum += share_ * std::erfc(-passage.score_of(t) / std::sqrt(2.0)) / 2;
-  for (std::size_t exit = 0; exit < 2; ++exit) {
-    for (const double delay : delays_.at(exit))
-      sum += left_by(exit, t - delay) / static_cast<double>(delays_.at(exit).size());
+  for (const Exit* exit : {&top_, &bottom_}) {
+    for (const double delay : exit->delays)
+      sum += left_by(*exit, t - delay) / static_cast<double>(exit->delays.size());
   }
   return std::clamp(sum, 0.0, 1.0);
 }

@@ -11,10 +11,7 @@ std::optional<std::string> hitting_law_obstacle(const Case& c);
 
 class HittingLaw {
  public:
-  // Each grade has twice the nodes of the one before, and four times the points in its quadrature.
-  enum class Grade { rough, coarse, fine };
-  static std::size_t nodes_of(Grade grade) { return (std::size_t{76} << static_cast<int>(grade)) + 1; }
-  static std::size_t points_of(Grade grade) { return std::size_t{2048} << (2 * static_cast<int>(grade)); }
+  using Grade = OverlapGrid::Grade;
 
   // The start must be random, or given by its overlap. `slope` may be shared by laws of one model.
   HittingLaw(const Case& c, double level, Grade grade = Grade::fine, const MeanSlope* slope = nullptr);
@@ -31,15 +28,21 @@ class HittingLaw {
   [[nodiscard]] bool is_stable() const { return ripple_ < 0.3; }
 
  private:
+  // A run leaves the grid at the top, and where |m| counts, at the bottom too. It does so at the level, or where a
+  // runway to the level begins.
+  struct Exit {
+    std::vector<double> left;    // the probability of having left by it at each of the times
+    std::vector<double> delays;  // equally likely times from it to the level
+  };
+
   void follow(Strides strides, Matrix<double> p);
-  [[nodiscard]] double left_by(std::size_t exit, double t) const;
+  [[nodiscard]] double left_by(const Exit& exit, double t) const;
 
   double at_once_ = 0;  // the probability of starting at or above the level
   double share_ = 1;    // that of each start
   std::vector<Passage> from_runways_;
   std::vector<double> times_;
-  std::array<std::vector<double>, 2> left_;    // the probability of having left by each exit at those times
-  std::array<std::vector<double>, 2> delays_;  // equally likely times from each exit to the level
+  Exit top_, bottom_;
   double horizon_ = 0;
   double ripple_ = 0;
 };

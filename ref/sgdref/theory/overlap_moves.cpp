@@ -4,6 +4,7 @@
 
 #include "sgdref/base/progress.hpp"
 #include "sgdref/special/scattered.hpp"
+#include "sgdref/theory/chain.hpp"
 
 namespace sgdref {
 namespace {
@@ -48,35 +49,11 @@ OverlapMoves::OverlapMoves(Case c, std::size_t points, MeanSlope slope)
   }
 }
 
-OverlapMoves::Parts OverlapMoves::gradient_at(std::size_t k, double m) const {
-  const Model& model = c_.model;
-  const double c = std::sqrt((1 - m) * (1 + m));
-  if (model.slope) {
-    const Lanes kappa = model.shift ? model.shift(e_[k]) : Lanes();
-    const Lanes s = s_[k] + kappa * Lanes(m);
-    const Lanes z = z_[k] + kappa * Lanes(c);
-    const Lanes g =
-        model.slope.in<Lanes>()(s, model.label ? model.label(Lanes(m) * s + Lanes(c) * z, e_[k]) : Lanes());
-    return {g * s, g * z, g * g};
-  }
-  // The noise of a tensor of order p has the variance p across x, and p² along it.
-  double signal = 0;
-  double across = 0;
-  double along = 0;
-  for (const SpikedNoise& Y : model.tensors) {
-    const double variance = 4 * Y.weight * Y.weight * Y.order / static_cast<double>(c_.update.batch);
-    signal -= 2 * Y.weight * Y.snrs[0] * Y.order * math::power(m, Y.order - 1);
-    across += variance;
-    along += Y.order * variance;
-  }
-  return {Lanes(signal * m) + Lanes(std::sqrt(along)) * s_[k], Lanes(signal * c) + Lanes(std::sqrt(across)) * z_[k],
-          Lanes(across)};
-}
-
-GradientCloud OverlapMoves::gradients_at(double m) const {
+GradientCloud OverlapMoves::gradients_at(double m, double c) const {
+  const Bearing x{Lanes(m), Lanes(1.0), Lanes(m), Lanes(c)};
   GradientCloud cloud(weights_.size());
   for (std::size_t k = 0; k < s_.size(); ++k) {
-    const Parts G = gradient_at(k, m);
+    const GradientParts G = gradient_of_draw(c_, x, s_[k], z_[k], e_[k]);
     for (std::size_t lane = 0, at = k * Lanes::count; lane < Lanes::count; ++lane, ++at)
       cloud[at] = {G.along[lane], G.toward[lane], G.across[lane], weights_[at]};
   }
@@ -92,7 +69,7 @@ Moves OverlapMoves::from(double m) const {
   const double c = std::sqrt((1 - m) * (1 + m));
   const double eta_along = c_.update.gradient == Gradient::euclidean ? eta : 0;
   const double mean_toward = c == 0 ? 0 : c * slope_(m);
-  const GradientCloud cloud = batch_ ? batch_->of(gradients_at(m), mean_toward) : gradients_at(m);
+  const GradientCloud cloud = batch_ ? batch_->of(gradients_at(m, c), mean_toward) : gradients_at(m, c);
   Moves moves{std::vector<double>(cloud.size()), std::vector<double>(cloud.size())};
   for (std::size_t k = 0; k < cloud.size(); ++k) moves.weights[k] = cloud[k].weight * chi_[k].weight;
   scale_to_one(moves.weights);

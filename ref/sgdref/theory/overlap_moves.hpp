@@ -23,12 +23,7 @@ class OverlapMoves {
   [[nodiscard]] Moves from(double m) const;
 
  private:
-  // As in a GradientPoint.
-  struct Parts {
-    Lanes along, toward, across;
-  };
-  [[nodiscard]] Parts gradient_at(std::size_t k, double m) const;
-  [[nodiscard]] GradientCloud gradients_at(double m) const;
+  [[nodiscard]] GradientCloud gradients_at(double m, double c) const;
 
   Case c_;
   MeanSlope slope_;

@@ -24,8 +24,9 @@ class Runway {
   };
 
   // From the level back to the runway's beginning.
-  explicit Runway(std::vector<Mark> marks = {});
+  explicit Runway(std::vector<Mark> marks);
 
+  [[nodiscard]] int size() const { return static_cast<int>(marks_.size()); }
   [[nodiscard]] bool holds(double m) const { return !marks_.empty() && m >= marks_.back().m; }
   [[nodiscard]] Passage from(double m) const;
   // From its beginning; no time if there is no runway.

@@ -12,9 +12,6 @@ constexpr double sample_budget = 4e7;
 constexpr double fewest_runs = 512;
 constexpr double most_runs = 32768;
 
-// A batch of tensors is drawn as one.
-double draws_per_step(const Case& c) { return c.model.slope ? static_cast<double>(c.update.batch) : 1; }
-
 // Appends the times of sixteen runs, and returns the number of steps that the slowest took.
 double add_runs(const Case& c, const std::function<bool(double)>& at_level, double horizon,
                 std::vector<double>& times) {
