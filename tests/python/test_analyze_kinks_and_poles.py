@@ -180,3 +180,12 @@ def test_a_power_is_not_refused_for_a_logarithm_that_nobody_wrote(activation, tm
     case = {"model": index(activation, teacher="identity"), "dimension": 4, "steps": 50, "step_size": 0.01}
     refused(command("run", write_case(case, tmp_path)), "base must be positive")
     succeed("run", write_case(case | {"model": index(activation.replace("s", "(2 + sin(s))"))}, tmp_path))
+
+
+def test_a_stiff_flow_comes_to_rest_beside_the_equator(tmp_path):
+    """The shrinkage holds m just above 0 at a huge rate. The page's curve must not take a million steps there."""
+    case = {"model": index("s^3 + 990*s", teacher="tanh"), "dimension": 24, "steps": 40, "step_size": 0.004}
+    path = write_case({**case, "seed": 3, "start": {"overlap": 0.3}}, tmp_path)
+    began = time.monotonic()
+    succeed("run", path, "--precision", "float", "--out", tmp_path / "run")
+    assert time.monotonic() - began < 30

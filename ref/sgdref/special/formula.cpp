@@ -125,9 +125,9 @@ std::optional<int> Formula::degree(int variable) const {
 
 std::vector<double> Formula::kinks() const {
   std::vector<double> found;
-  const std::vector<Term> terms = terms_of(*nodes_);
   for (const Node& node : *nodes_) {
     if (node.op != Op::step && !is_choice(node)) continue;
+    const std::vector<Term> terms = terms_of(*nodes_);
     const Formula side(node.op == Op::step ? terms[node.a] : terms[node.a] - terms[node.b], text_);
     const auto positive = [&side](double s) { return side(std::span<const Lanes>(std::array{Lanes(s)}))[0] > 0; };
     for (int k = -20 * 64; k < 20 * 64; ++k) {

@@ -18,7 +18,9 @@ std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const M
     const Matrix<double> D = field(shaped(flat));
     derivative.assign(D.begin(), D.end());
   };
-  auto stepper = odeint::make_controlled(1e-14, 1e-9, odeint::runge_kutta_dopri5<Flat>());
+  constexpr double absolute_error = 1e-14;
+  constexpr double relative_error = 1e-9;
+  auto stepper = odeint::make_controlled(absolute_error, relative_error, odeint::runge_kutta_dopri5<Flat>());
   Flat state(start.begin(), start.end());
   std::vector<Matrix<double>> solution;
   double tau = 0;
@@ -34,7 +36,9 @@ std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const M
       if (!last || !accepted) h = attempt;
       if (last && accepted) tau = until;
       // At a stable point the step is held down by stability alone, and a long time would take for ever.
-      at_rest = accepted && !last && tau > 1000 * h && norm(shaped(state) - before) < 1e-8 * norm(before);
+      // The state then trembles by what the stepper tolerates, which near 0 is the absolute error.
+      const double trembling = 10 * (absolute_error + relative_error * norm(before));
+      at_rest = accepted && !last && tau > 1000 * h && norm(shaped(state) - before) < trembling;
     }
     solution.push_back((attempts_left > 0 ? 1.0 : std::nan("")) * shaped(state));
   }
