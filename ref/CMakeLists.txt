@@ -1,7 +1,7 @@
 add_library(sgdref STATIC)
 add_library(sgdref::sgdref ALIAS sgdref)
 # Each layer uses only those before it. Neighbours that are named together share one unit of compilation.
-foreach(unit base scalar+linalg program arithmetic bound random+special model case+optimiser+run theory io judge
+foreach(unit base scalar+linalg program arithmetic random+special bound language model case+optimiser+run theory io judge
              diagnosis+verify experiments+report commands)
   string(REPLACE "+" ";" layers ${unit})
   list(TRANSFORM layers PREPEND sgdref/)

@@ -207,6 +207,14 @@ struct CommandLine {
     threads_option(request.options.threads);
   }
 
+  void declare_show(CLI::App& app) {
+    command(app, "show", "The whole step of a case, as formulas", [this] {
+      return show_command(load_case(fs::is_directory(a.path) ? fs::path(a.path) / "case.json" : fs::path(a.path),
+                                    a.settings, Needs::inputs_given));
+    });
+    case_options("CASE", "A case file, or a run folder");
+  }
+
   void declare_analyze(CLI::App& app) {
     command(app, "analyze", "The law of the hitting time, the best step size, φ and its exponent",
             [this] { return analyze_command(load_case(a.path, a.settings, Needs::model_only), a.at, a.law); });
@@ -224,7 +232,8 @@ struct CommandLine {
       sweep.base = *c.json;
       sweep.name = c.name;
       sweep.runs = Field(setting_value(a.runs, "--runs"), "--runs").integer(1, limits::sweep_runs);
-      for (const Json& N : list_of(a.dimensions.value_or(std::to_string(c.dimension))))
+      if (!a.dimensions) sweep.dimensions = {c.dimension};
+      for (const Json& N : list_of(a.dimensions.value_or("")))
         sweep.dimensions.push_back(Field(N, "--dimensions").integer(2, limits::dimension));
       for (const std::string& scale : a.scales) {
         const auto [key, exponent] = key_and_rest("--scale", scale);
@@ -240,7 +249,8 @@ struct CommandLine {
     case_options("CASE", "A case file; its steps cap each run");
     option("--dimensions N,N,…", a.dimensions, "By default the case's");
     option("--runs R", a.runs, "Seeds for each point, from the case's seed on")->required();
-    option("--until M", sweep.until, "The overlap at which a run stops")->capture_default_str();
+    option("--until M", sweep.until, "The overlap at which a run stops; for a custom model, the loss")
+        ->capture_default_str();
     option("--scale KEY=E", a.scales, "Multiply a field by (N/the case's dimension)^E");
     option("--vary KEY=V,V,…", a.varied, "Repeat the sweep for each value of a field; twice for a heat map");
     latest->add_flag("--final", sweep.by_final_overlap, "Count a run only if it ends at or above the level");
@@ -265,8 +275,10 @@ struct CommandLine {
         ->transform(decimal_count)
         ->check(CLI::Range(2, 1000))
         ->capture_default_str();
-    option("--until", options.until, "The overlap whose hitting time is compared")->capture_default_str();
-    option("--overlap-tolerance", options.overlap_tolerance, "A change of the final overlap that does not matter")
+    option("--until", options.until, "The overlap whose hitting time is compared; for a custom model, the loss")
+        ->capture_default_str();
+    option("--overlap-tolerance", options.overlap_tolerance,
+           "A change of the final overlap that does not matter; of a loss, a relative change")
         ->capture_default_str();
     option("--time-tolerance", options.time_tolerance, "A relative change of the hitting time that does not matter")
         ->capture_default_str();
@@ -335,6 +347,7 @@ Result carry_out(int argc, char** argv, const Progress& progress) {
   line.declare_run(app);
   line.declare_golden(app);
   line.declare_verify(app);
+  line.declare_show(app);
   line.declare_analyze(app);
   line.declare_sweep(app);
   line.declare_study(app);

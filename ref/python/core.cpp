@@ -15,6 +15,7 @@
 #include "sgdref/commands/commands.hpp"
 #include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/io/case_names.hpp"
 #include "sgdref/report/results.hpp"
 
 namespace nb = nanobind;
@@ -35,9 +36,6 @@ Arrays named_arrays(const Buffers& buffers) {
   }
   return arrays;
 }
-
-// Empty for a name that means nothing in a log or among inputs.
-std::string role(const std::string& name) { return role_of(name).value_or(input_role_of(name) ? "input" : ""); }
 
 class MemorySink final : public ArraySink {
  public:
@@ -79,7 +77,7 @@ class MemorySink final : public ArraySink {
 struct Call {
   const Json& json;  // the options, and the case as "path" or as "case"
   Field options;
-  const std::map<std::string, Buffers>& groups;  // "inputs", "log" and "named"
+  const std::map<std::string, Buffers>& groups;  // "inputs", "by_name", "log" and "named"
   ArraySink& sink;
   const Progress& progress;
 
@@ -90,14 +88,43 @@ struct Call {
   [[nodiscard]] std::size_t threads() const {
     return options.has("threads") ? options["threads"].integer(1, 4096) : 0;
   }
+  // A folder's case, without its arrays.
+  [[nodiscard]] Case declared() const {
+    const bool is_folder = json.contains("path") && fs::is_directory(options["path"].text());
+    return is_folder ? load_case(fs::path(options["path"].text()) / "case.json", {}, Needs::inputs_given)
+                     : read_case(Needs::inputs_given);
+  }
+  // Those of the keywords, and those of the dict `inputs`, which has the case's own names.
   [[nodiscard]] Arrays inputs() const {
+    const Case c = declared();
     Arrays arrays;
-    // A folder keeps its start in x.npy.
-    for (const auto& [name, array] : named_arrays(groups.at("inputs")))
-      arrays.emplace(name == "start" ? "x" : name, array);
+    for (const auto& [name, array] : named_arrays(groups.at("inputs"))) {
+      if (c.model.custom && name != "step_size" && name != "rows")
+        refuse("{}: a custom model takes its inputs and its start as a dict, as in inputs={{\"a\": …}}", name);
+      arrays.emplace(name == "start" ? "x" : name, array);  // a folder keeps its start in x.npy
+    }
+    for (const auto& [name, array] : named_arrays(groups.at("by_name"))) {
+      const std::optional<std::string> role = role_among_inputs(c, name);
+      if (!role)
+        refuse("inputs: '{:.60}' is no input, constant or parameter of the case, and no number of its update",
+               name);
+      if (!arrays.emplace(*role, array).second) refuse("inputs: '{}' is given twice", name);
+    }
     return arrays;
   }
 };
+
+// Which of these names mean something in a log, and which is that of the states.
+Json roles(const Call& call) {
+  const Case c = call.declared();
+  Json found = Json::object();
+  for (const std::string name : call.json.at("names")) {
+    if (has_a_role(c, name)) found[name] = (c.model.custom ? log_role_in(c, name) : role_of(name)) == "x";
+  }
+  return found;
+}
+
+Json show(const Call& call) { return show_command(call.declared()).json; }
 
 Json produce(const Call& call) {
   const Problem problem = call.json.contains("path")
@@ -158,10 +185,10 @@ Json judge(const Call& call) {
     refuse("column: is for a file or a dict, and x is an array");
   const Choosing choosing{options.has("column") ? std::optional(text("column")) : std::nullopt, request.law,
                           request.steps};
-  SavedArrays saved = options.has("file") ? open_saved(text("file"), files.c, choosing)
-                      : options.has("names")
-                          ? saved_among(named_arrays(call.groups.at("named")), call.json.at("names"), "x", choosing)
-                          : SavedArrays{};
+  SavedArrays saved = options.has("file")    ? open_saved(text("file"), files.c, choosing)
+                      : options.has("names") ? saved_among(named_arrays(call.groups.at("named")),
+                                                           call.json.at("names"), "x", files.c, choosing)
+                                             : SavedArrays{};
   for (const auto& [name, array] : named_arrays(call.groups.at("log"))) {
     if (!saved.arrays.emplace(name, array).second)
       refuse("{}: is given twice, as a keyword and as {}", name, saved.arrays.at(name).name());
@@ -181,6 +208,7 @@ Json analyse(const Call& call) {
 
 Json law(const Call& call) {
   const Case c = call.read_case(Needs::model_only);
+  require_theory(c, "hitting_law");
   return hitting_law_curve(c, call.options["until"].number(), call.json.at("steps"));
 }
 
@@ -193,7 +221,8 @@ Json sweep(const Call& call) {
              .until = options["until"].number(),
              .full = options["full"].boolean(),
              .by_final_overlap = options["final"].boolean()};
-  for (const Json& N : options.has("dimensions") ? options["dimensions"].json() : Json::array({c.dimension}))
+  if (!options.has("dimensions")) plan.dimensions = {c.dimension};
+  for (const Json& N : call.json.value("dimensions", Json::array()))
     plan.dimensions.push_back(Field(N, "dimensions").integer(2, limits::dimension));
   for (const auto& item : options["scale"].json().items())
     plan.scales.emplace_back(item.key(), Field(item.value(), "scale").number());
@@ -235,8 +264,8 @@ nb::tuple answer(const std::string& command, const std::string& request,
                  const std::map<std::string, Buffers>& groups) {
   using Clock = std::chrono::steady_clock;
   static const std::map<std::string, Json (*)(const Call&)> commands{
-      {"produce", produce}, {"judge", judge}, {"analyse", analyse}, {"law", law},
-      {"sweep", sweep},     {"study", study}, {"paths", paths}};
+      {"produce", produce}, {"judge", judge}, {"analyse", analyse}, {"law", law},  {"sweep", sweep},
+      {"study", study},     {"paths", paths}, {"roles", roles},     {"show", show}};
   MemorySink sink;
   std::string text;
   {
@@ -272,6 +301,5 @@ NB_MODULE(_core, module) {
     }
   });
   module.def("answer", &sgdref::answer);
-  module.def("role", &sgdref::role);
   module.def("page", &sgdref::verdict_page);
 }

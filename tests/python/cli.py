@@ -16,6 +16,7 @@ ENTRIES = json.loads((GOLDEN / "catalogue.json").read_text("utf-8"))
 ALL_CASES = {entry["name"]: entry["case"] for entry in ENTRIES}
 # The papers' models come first. Formulas, networks, the optimisers' options and aligned sizes follow them.
 CASES = dict(takewhile(lambda item: not item[0].startswith("formula-"), ALL_CASES.items()))
+CUSTOM_CASES = {name: case for name, case in ALL_CASES.items() if case["model"]["kind"] == "custom"}
 STATUS = {"pass": 0, "fail": 1, "undecided": 3}
 
 

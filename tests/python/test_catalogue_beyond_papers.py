@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from cli import ALL_CASES, CASES, GOLDEN, verify
+from cli import ALL_CASES, CASES, CUSTOM_CASES, GOLDEN, verify
 from exact_sgd import log, stored
 from numpy_sgd import SGD
 
-later_cases = pytest.mark.parametrize("name", [name for name in ALL_CASES if name not in CASES])
+later_cases = pytest.mark.parametrize("name", [name for name in ALL_CASES if name not in CASES | CUSTOM_CASES])
 
 
 @later_cases

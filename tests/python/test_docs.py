@@ -42,7 +42,7 @@ def test_commands_and_links(page, checkout):
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)
         ]
         assert not anchor or anchor in headings, (target, anchor)
-    for source, quoted in re.findall(r"<!-- (\S+\.(?:py|cpp)) -->\n```\w+\n(.*?)```", page.read_text(), re.S):
+    for source, quoted in re.findall(r"<!-- (\S+\.(?:py|cpp|json)) -->\n```\w+\n(.*?)```", page.read_text(), re.S):
         assert quoted in (ROOT / source).read_text()
 
 
@@ -56,3 +56,11 @@ def test_the_readme_loop_passes_and_fails_as_shown(checkout):
     (checkout / "mine.py").write_text((checkout / "mine.py").read_text().replace("(G - (G @ x) * x)", "G"))
     done = shell(script, checkout)
     assert done.returncode == 1 and all(line.rstrip(" …") in done.stdout for line in failed.splitlines())
+
+
+def test_the_newcomers_model_passes_and_fails_as_shown():
+    source = (ROOT / "tests/examples/test_my_model.py").read_text().replace("    sgdref.assert_trajectory", "    return sgdref.verify")
+    for text, shown in zip((source, source.replace("slope = 2 * ", "slope = ")), blocks(ROOT / "docs/your-model.md", "text"), strict=True):
+        names = {}
+        exec(text, names)
+        assert names["test_my_model"]().text.startswith(shown.strip())

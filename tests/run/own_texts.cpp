@@ -39,9 +39,9 @@ struct ThreeLayers {
 // As in torch.optim.Adam. `slip` is 1, but for a wrong twin.
 OptimiserRule adam(double beta_1, double beta_2, double epsilon, double slip = 1) {
   return [=](Step& step, Trained& p) {
-    const auto unbiased = [](const Value& mean, double beta) {
-      return mean /
-             math::constant<Value>([beta] { return Value(1.0) - math::exp(Step::t() * math::log(Value(beta))); });
+    const auto unbiased = [&step](const Value& mean, double beta) {
+      return mean / math::constant<Value>(
+                        [beta, &step] { return Value(1.0) - math::exp(step.t() * math::log(Value(beta))); });
     };
     const auto rest = [](double beta) {
       return math::constant<Value>([beta] { return Value(1.0) - Value(beta); });
@@ -61,7 +61,7 @@ OptimiserRule adam(double beta_1, double beta_2, double epsilon, double slip = 1
 Problem own_problem(const char* optimiser) {
   static const bool registered = [] {
     register_model("three-layers", [](const Field& /*model*/) { return make_model(ThreeLayers{}); });
-    register_optimiser("adam", adam(0.9, 0.999, 1e-8));
+    register_optimiser("own-adam", adam(0.9, 0.999, 1e-8));
     register_optimiser("adam-with-a-slip", adam(0.9, 0.999, 1e-8, 1.25));
     return true;
   }();
@@ -144,7 +144,7 @@ Log write_golden(const Problem& problem, const fs::path& folder) {
 
 class OwnTexts : public testing::TestWithParam<bool> {
  protected:
-  Problem problem = own_problem(GetParam() ? "adam" : nullptr);
+  Problem problem = own_problem(GetParam() ? "own-adam" : nullptr);
 };
 
 // Measured, not proved: twenty steps magnify rounding errors under 100 times, so 2¹² u is generous. A wrong term
@@ -204,7 +204,7 @@ TEST(OwnGradient, ThatIsCompiledIsJudgedAsItsBuiltInTwin) {
 TEST(OwnOptimiser, ASlipInOneParameterFailsAndIsPlaced) {
   for (const Format format : {binary32, binary64}) {
     const Verdict verdict =
-        judged(own_problem("adam"), library_run(own_problem("adam-with-a-slip"), format), format);
+        judged(own_problem("own-adam"), library_run(own_problem("adam-with-a-slip"), format), format);
     EXPECT_EQ(verdict.outcome, Verdict::Outcome::fail);
     EXPECT_TRUE(verdict.reason.starts_with("step 1: W[")) << verdict.reason;
   }

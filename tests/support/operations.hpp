@@ -90,6 +90,11 @@ inline std::vector<Example> every_example() {
       [](auto& A, auto& B, Index i, Index j) { return i < A.rows() ? A(i, j) : B(1, j); });
   add("beside", [](In A, In B) { return beside(column_of(B, B.columns() - 1), A); }, [](Index m, Index r) { return std::array{m, r + 1}; },
       [](auto& A, auto& B, Index i, Index j) { return j == 0 ? B(i, B.columns() - 1) : A(i, j - 1); });
+  add("gather", [](In A, In /*B*/) { return gather(A, std::make_shared<const std::vector<std::uint32_t>>(std::vector{1U, nowhere, 0U})); },
+      [](Index /*m*/, Index /*r*/) { return std::array<Index, 2>{3, 1}; },
+      [](auto& A, auto& /*B*/, Index i, Index /*j*/) { return i == 1 ? Real(0.0) : A[i == 0 ? 1 : 0]; });
+  add("inner_by_groups", [](In A, In B) { return inner_by_groups(beside(A, B), beside(B, B), 2); }, [](Index /*m*/, Index r) { return std::array{r, 2 * r}; },
+      [](auto& A, auto& B, Index i, Index j) { return sum_of(A.rows(), [&](Index k) { return (j < A.columns() ? A : B)(k, i) * B(k, j % A.columns()); }); }, false);
   add("inner", [](In A, In B) { return inner(A, B); }, [](Index /*m*/, Index r) { return std::array{r, r}; },
       [](auto& A, auto& B, Index i, Index j) { return sum_of(A.rows(), [&](Index k) { return A(k, i) * B(k, j); }); });
   add("product", [](In A, In B) { return product(0.3 * A, rows_of(B, 0, B.columns())); }, same,

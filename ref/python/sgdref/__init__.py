@@ -3,7 +3,7 @@
 from ._assert_step import assert_step
 from ._catalogue import Entry, catalogue
 from ._convert import Case
-from ._runs import Run, golden, run, samples
+from ._runs import Run, golden, run, samples, show
 from ._theory import HittingLaw, Paths, analyze, hitting_law, paths, study, sweep
 from ._verify import Verdict, assert_trajectory, verify
 
@@ -23,6 +23,7 @@ __all__ = [
     "paths",
     "run",
     "samples",
+    "show",
     "study",
     "sweep",
     "verify",

@@ -73,9 +73,11 @@ def as_numpy(value: Any) -> NDArray[Any]:
 
 
 def in_type(array: NDArray[Any], dtype: Any) -> Any:
-    """The array in that type: a tensor for one of PyTorch's, and else NumPy's array, which JAX takes as it is."""
+    """The array in that type: and as an array of the library that the type belongs to."""
     if str(dtype).startswith("torch."):
         return sys.modules["torch"].tensor(array.astype(np.float64)).to(dtype)
+    if type(dtype).__module__.startswith("jax"):
+        return sys.modules["jax.numpy"].asarray(array.astype(dtype))
     return array.astype(dtype)
 
 

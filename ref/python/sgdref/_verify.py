@@ -13,7 +13,7 @@ from ._convert import Case, call, narrow_type, precision_name
 
 # The keywords of `verify` that are arrays of the inputs, and of the log. Its other keywords are options.
 _INPUTS = ("samples", "labels", "samples_2", "noise", "step_size", "theta", "start", "rows")
-_LOG = ("x", "step", "x_next", "x_tail", "second_layer", "bias", "norm")
+_LOG = ("x", "step", "x_next", "x_tail", "second_layer", "bias", "output_bias", "norm")
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,6 @@ class Verdict:
         """The page of `--report`. A frame keeps its style from the notebook's."""
         page = html.escape(_core.page(self._page))
         return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 48rem; border: 0"></iframe>'
-
-
-def _with_a_meaning(log: Mapping[Any, object], column: str | None) -> dict[str, object]:
-    """The entries that are judged or used. The others need not be numbers."""
-    return {
-        str(name): log[name]
-        for name in log
-        if len(log) == 1 or _core.role(str(name)) or str(name).lower() == (column or "").lower()
-    }
 
 
 def verify(
@@ -86,30 +77,44 @@ def verify(
     runs_axis: int | Sequence[int] | None = None,
     column: str | None = None,
     no_start: bool = False,
-    inputs: str | os.PathLike[str] | None = None,
+    inputs: str | os.PathLike[str] | Mapping[str, object] | None = None,
     norm: object = None,
+    output_bias: object = None,
 ) -> Verdict:
     """Judges the states or overlaps `x`: an array, a path, or a dict with the arrays that an archive would have.
 
-    Without `samples`, the inputs are those of the run folder, or of the case's seed.
+    Without `samples`, the inputs are those of the run folder, or of the case's seed. A custom model takes its own
+    as the dict `inputs`, and its log as a dict with an array for each parameter.
     """
     options = dict(locals())  # every argument, by its name
     if x is None:
         raise TypeError("x: must be an array or a path, not None")
-    named = _with_a_meaning(x, column) if isinstance(x, Mapping) else {}
+    named, states = {}, x
     if isinstance(x, Mapping):
-        options |= {"x": None, "names": [str(name) for name in x]}
+        log = {str(name): x[name] for name in x}
+        is_states = call("roles", case, names=list(log))
+        # The entries that mean nothing need not be numbers.
+        named = {
+            name: log[name]
+            for name in log
+            if len(log) == 1 or name in is_states or name.lower() == (column or "").lower()
+        }
+        states = next((log[name] for name in is_states if is_states[name]), None)
+        options |= {"x": None, "names": list(log)}
     elif isinstance(x, str | os.PathLike):
         options |= {"x": None, "file": os.fspath(x)}
     if precision is None:
-        precision = narrow_type(next((named[name] for name in named if _core.role(name) == "x"), x))
+        precision = narrow_type(states)
     options["precision"] = precision_name(precision)
     options["runs_axis"] = [] if runs_axis is None else np.ravel(runs_axis).tolist()
-    options["inputs"] = inputs and os.fspath(inputs)
+    by_name = inputs if isinstance(inputs, Mapping) else {}
+    options["inputs"] = None if isinstance(inputs, Mapping) else inputs and os.fspath(inputs)
     options["report"] = report and os.fspath(report)
     given = {name: options.pop(name) for name in _INPUTS}
     log = {name: options.pop(name) for name in _LOG}
-    answer = call("judge", options.pop("case"), {"inputs": given, "log": log, "named": named}, **options)
+    answer = call(
+        "judge", options.pop("case"), {"inputs": given, "by_name": by_name, "log": log, "named": named}, **options
+    )
     found = answer["verdict"]
     keys = ("verdict", "first_bad_step", "worst_ratio", "blind_to", "diagnosis", "passes_with", "observed")
     return Verdict(**{key: found[key] for key in keys}, json=found, text=answer["text"], _page=answer["page"])

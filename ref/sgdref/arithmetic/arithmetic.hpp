@@ -95,6 +95,9 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
   const S* a = in[0]->data();
   const S* b = in[in.size() > 1 ? 1 : 0]->data();
   const Operand& A = instruction.operands[0];
+  const auto first_of_group = [&](std::size_t j) {
+    return A.columns == node.rows ? 0 : j / (node.columns / node.groups()) * node.rows;
+  };
 
   switch (node.operation) {
     // clang-format off
@@ -104,16 +107,20 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
       return entry_by_entry<S>(instruction, std::array{a, b, in.back()->data()}, out);
 
     case Operation::copy: case Operation::transpose: case Operation::block: case Operation::broadcast:
-    case Operation::above: case Operation::beside:
+    case Operation::above: case Operation::beside: case Operation::gather:
       return move_entries(instruction, a, b, out);
       // clang-format on
+
+    case Operation::one_hot:
+      result = rounded_to<S>(one_hot_columns(node, [a](std::size_t j) { return math::approx(a[j]); }));
+      return;
 
     case Operation::inner:
       // Four columns of b at a time, which stay in the cache.
       for (std::size_t first = 0; first < node.columns; first += 4) {
         for (std::size_t i = 0; i < node.rows; ++i) {
           for (std::size_t j = first; j < std::min(node.columns, first + 4); ++j)
-            result(i, j) = dot(A.rows, a + i * A.rows, b + j * A.rows);
+            result(i, j) = dot(A.rows, a + (i + first_of_group(j)) * A.rows, b + j * A.rows);
         }
       }
       return;
@@ -146,7 +153,7 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
 
     // clang-format off
     case Operation::variable: case Operation::input: case Operation::constant: case Operation::reshape:
-    case Operation::require: case Operation::allow:
+    case Operation::require: case Operation::allow: case Operation::with_gradient:
       break;
       // clang-format on
   }

@@ -106,13 +106,17 @@ void entry_by_entry(const Instruction& instruction, const std::array<In, 3>& in,
   unhandled_enumerator();
 }
 
-// copy, transpose, block, broadcast, above and beside. The last two have a second operand b.
+// copy, transpose, block, broadcast, gather, above and beside. The last two have a second operand b.
 template <class T>
 void move_entries(const Instruction& instruction, const T* a, const T* b, T* out) {
   const Value::Node& node = instruction.node();
   const Operand& A = instruction.operands[0];
   if (node.operation == Operation::copy || node.operation == Operation::beside) {
     std::copy_n(b, node.size() - A.size(), std::copy_n(a, A.size(), out));
+    return;
+  }
+  if (const auto* places = std::get_if<Value::Places>(&node.extra)) {
+    std::ranges::transform(**places, out, [a](std::uint32_t i) { return i == nowhere ? T(0.0) : a[i]; });
     return;
   }
   for (std::size_t j = 0; j < node.columns; ++j, out += node.rows) {
@@ -130,6 +134,19 @@ void move_entries(const Instruction& instruction, const T* a, const T* b, T* out
       for (std::size_t i = 0; i < node.rows; ++i) out[i] = column[A.rows == 1 ? 0 : i];
     }
   }
+}
+
+// The operation `one_hot`. `entry(j)` is a double near that entry.
+template <class Entry>
+Matrix<double> one_hot_columns(const Value::Node& node, const Entry& entry) {
+  Matrix<double> H(node.rows, node.columns);
+  for (std::size_t j = 0; j < node.columns; ++j) {
+    const double k = entry(j);
+    if (!(k >= 0 && k < static_cast<double>(node.rows) && k == std::floor(k)))
+      std::get<Value::Failure>(node.extra)(k);
+    H(static_cast<std::size_t>(k), j) = 1;
+  }
+  return H;
 }
 
 // The operation `require`. `entry(i)` is a double near that entry.

@@ -78,9 +78,7 @@ std::string suggest(std::string_view given, const Names& known) {
 Field::Field(const Json& value, std::string file, std::string path)
     : value_(&value), file_(std::move(file)), path_(std::move(path)) {}
 
-void Field::refuse(std::string_view cause) const {
-  sgdref::refuse("{}: {}{}{}", file_, path_, path_.empty() ? "" : ": ", cause);
-}
+void Field::refuse(std::string_view cause) const { sgdref::refuse("{}: {}", place(), cause); }
 
 void Field::expect(std::string_view what) const {
   const std::string found = value_->dump(-1, ' ', true, Json::error_handler_t::replace);

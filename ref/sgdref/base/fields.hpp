@@ -25,6 +25,7 @@ class Field {
  public:
   Field(const Json& value, std::string file, std::string path = "");
 
+  [[nodiscard]] std::string place() const { return path_.empty() ? file_ : file_ + ": " + path_; }
   [[noreturn]] void refuse(std::string_view cause) const;
   [[nodiscard]] const Json& json() const { return *value_; }
   // Another value, which complaints put at this one's place.

@@ -41,6 +41,15 @@ void hold_to_size(Planes& A, double size) {
   }
 }
 
+// An adaptive optimiser divides by the root of squared gradients. Where rounding may be all there is to those, the
+// quotient can be anything of the usual size. judge/coverage.hpp still holds such an entry to that size.
+void free_if_unbounded(Planes& A) {
+  each<double>(A.size(), [error = A.error.data(), mass = A.mass.data()](std::size_t i) {
+    error[i] = error[i] < unbounded ? +error[i] : unbounded;
+    mass[i] = mass[i] < unbounded ? +mass[i] : unbounded;
+  });
+}
+
 // Where rounding may be all there is to G, a program's shift can be any of length ρ.
 void allow_any_direction(Planes& shift, const Planes& G, const Planes& length, double rho) {
   if (length.high()[0] > 2 * errors_of(length)[0]) return;
@@ -53,7 +62,8 @@ void allow_any_direction(Planes& shift, const Planes& G, const Planes& length, d
 
 // limit/max(limit, d) falls as d grows, and its divisor is never below the limit, however large d's error is. So it
 // lies between its values at the ends of d's range. The limit, the quotient and a reciprocal are rounded.
-void hold_clip_factor(Planes& factor, const Planes& divisor, double limit) {
+void hold_clip_factor(Planes& factor, const Planes& divisor, const Planes& most_length) {
+  const double limit = most_length.high()[0];
   const double d = divisor.high()[0];
   const double e = errors_of(divisor)[0] + 0x1p-50 * d;
   const double most = limit / std::max(limit, d - e);
@@ -66,7 +76,8 @@ void hold_clip_factor(Planes& factor, const Planes& divisor, double limit) {
 // G − (G·x)x/(x·x) is the same on the sphere. Off it the two differ by the distance times the part along x. A run
 // must not widen its own bound, so only as much distance counts as rounding explains.
 void allow_forms_off_manifold(Planes& G, const Planes& x, const Planes& defect) {
-  const Matrix<double>& X = x.high();  // a parameter, which has its own shape
+  Matrix<double> X = x.high();
+  X.reshape(G.error.rows(), G.error.columns());
   const double along = std::min(norm(defect.high()), roundoff.drift) * norm(inner(X, G.high()));
   const std::vector<double> rows = row_norms(X);
   for (std::size_t j = 0; j < X.columns(); ++j) {
@@ -93,6 +104,20 @@ void apply_allowance(const Value::Node& node, std::span<const Planes* const> fur
       return hold_to_size(A, number);
     case Allowance::share_of_itself:
       return allow_share(A, number * r.u + (further.empty() ? 0 : further[0]->high()[0]), A);
+    case Allowance::free_if_unbounded:
+      return free_if_unbounded(A);
+
+    // These matter only to shadows.
+    case Allowance::into_shadows:
+    case Allowance::out_of_shadows:
+      return;
+    // Libraries have their own formulas for softmax and the like. language/layers.cpp gives the sizes.
+    case Allowance::other_forms:
+      return allow_share(A, number * r.u, *further[0]);
+    case Allowance::stored_narrow:
+      return allow_share(A, r.u, *further[0]);
+    case Allowance::in_bfloat16:
+      return allow_share(A, 2 * bfloat16.roundoff(), A);
 
     // Autodiff takes a product of a sample's numbers as a matrix product, whose two factors a tensor core cuts.
     case Allowance::cut_factors:
@@ -120,7 +145,7 @@ void apply_allowance(const Value::Node& node, std::span<const Planes* const> fur
     case Allowance::sam_without_direction:
       return allow_any_direction(A, *further[0], *further[1], number);
     case Allowance::clip_factor:
-      return hold_clip_factor(A, *further[0], number);
+      return hold_clip_factor(A, *further[0], *further[1]);
 
     // A program may come back from x + shift by subtracting the shift. That leaves two roundings of its size in x,
     // whatever becomes of the gradient.

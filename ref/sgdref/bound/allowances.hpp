@@ -8,6 +8,9 @@
 
 namespace sgdref {
 
+// The error of an entry that is not tested. Sums of its square stay finite.
+inline constexpr double unbounded = 1e100;
+
 // A is the node's first operand, in the node's shape, and `further` has the others.
 void apply_allowance(const Value::Node& node, std::span<const Planes* const> further, Planes& A);
 

@@ -3,6 +3,7 @@
 #include "sgdref/arithmetic/arithmetic.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/bound/allowances.hpp"
+#include "sgdref/bound/shadows.hpp"
 
 namespace sgdref {
 namespace {
@@ -27,7 +28,7 @@ void entry_by_entry_on_planes(const Instruction& instruction, Operands in, Plane
 
 void move_planes(const Instruction& instruction, const Planes& A, const Planes& B, Planes& out) {
   const Value::Node& node = instruction.node();
-  if (node.operation == Operation::copy) return void((out = A).own_entries());
+  if (node.operation == Operation::copy) return out.copy(A);
   out.make_room(node.rows, node.columns, !A.wide.empty());
   const auto move = [&](const double* a, const double* b, Matrix<double>& plane) {
     move_entries(instruction, a, b, plane.data());
@@ -69,6 +70,7 @@ void on_whole_planes(const Instruction& instruction, Operands in, Planes& out) {
 Roundoff BoundArithmetic::at(std::uint64_t t, Zone zone) const {
   Roundoff allowed = zone.model ? model : update;
   allowed.sums = sums;
+  if (has_shadows && zone.measured) allowed = roundoff_of_shadows(allowed.precision);
   allowed.drift = std::min(2 * start_distance + static_cast<double>(t) * drift_per_step,
                            std::max(limits::start_defect, 2 * start_distance) + 2 * drift_per_step);
   return allowed;
@@ -115,6 +117,17 @@ void BoundArithmetic::execute_on_numbers(Operation operation, const Planes& a, c
 
 void BoundArithmetic::execute(const Instruction& instruction, Operands in, Planes& out, Moment moment) {
   const Value::Node& node = instruction.node();
+  const bool leaves = node.operation == Operation::allow && Allowance(node.kind) == Allowance::out_of_shadows;
+  if (!has_shadows || !(node.zone.measured || leaves) || node.operation == Operation::require)
+    return by_the_rule(instruction, in, out, moment);
+  if (leaves) return settle_shadows(*in[0], out);
+  Matrix<double> shadows = carried_shadows(instruction, in, out);
+  by_the_rule(instruction, in, out, moment);
+  add_noise(instruction, in, node.zone.model ? model : update, std::move(shadows), out);
+}
+
+void BoundArithmetic::by_the_rule(const Instruction& instruction, Operands in, Planes& out, Moment moment) {
+  const Value::Node& node = instruction.node();
   switch (node.operation) {
     case Operation::constant:
       return in_exact_numbers(is_wide(), [&]<Scalar V>() { set_constant<V>(node, out); });
@@ -128,12 +141,18 @@ void BoundArithmetic::execute(const Instruction& instruction, Operands in, Plane
 
     // clang-format off
     case Operation::copy: case Operation::transpose: case Operation::block: case Operation::broadcast:
-    case Operation::above: case Operation::beside:
+    case Operation::above: case Operation::beside: case Operation::gather:
       // clang-format on
       return move_planes(instruction, *in[0], *in.back(), out);
 
+    case Operation::one_hot: {
+      const Matrix<double> H = one_hot_columns(node, [a = in[0]->high().data()](std::size_t j) { return a[j]; });
+      return is_wide() ? out.set_exactly(rounded_to<Real>(H)) : out.set_exactly(H);
+    }
+
     case Operation::inner:
-      return multiply({node.rows, instruction.operands[0].rows, node.columns}, *in[0], *in[1], out, node.kind != 0);
+      return multiply({node.rows, instruction.operands[0].rows, node.columns / node.groups()}, *in[0], *in[1], out,
+                      node.kind != 0, node.groups());
     case Operation::product:
       return multiply({node.rows, instruction.operands[0].columns, node.columns, false}, *in[0], *in[1], out);
     case Operation::column_dots:
@@ -151,12 +170,13 @@ void BoundArithmetic::execute(const Instruction& instruction, Operands in, Plane
     case Operation::require:
       return check_entries(node, [a = in[0]->high().data()](std::size_t i) { return a[i]; });
     case Operation::allow:
-      if (&out != in[0]) (out = *in[0]).own_entries();
+      if (&out != in[0]) out.copy(*in[0]);
       return apply_allowance(node, in.subspan(1), out);
 
     case Operation::variable:
     case Operation::input:
     case Operation::reshape:
+    case Operation::with_gradient:
       break;
   }
   unhandled_enumerator();

@@ -42,11 +42,13 @@ class BoundArithmetic {
   Roundoff update;
   Roundoff model;
   Sums sums = Sums::worst_case;
+  bool has_shadows = false;   // without them, a measured zone is bounded as any other
   double start_distance = 0;  // from the manifold
   double drift_per_step = 0;
 
  private:
   [[nodiscard]] Roundoff at(std::uint64_t t, Zone zone) const;
+  void by_the_rule(const Instruction& instruction, std::span<const Planes* const> in, Planes& out, Moment moment);
   void sum_over_batch(const Instruction& instruction, std::span<const Planes* const> in, Planes& out,
                       Moment moment);
 

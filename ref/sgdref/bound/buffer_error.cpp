@@ -96,7 +96,7 @@ void bound_buffer(const Value::Node& node, std::span<const Planes* const> furthe
   const auto allowance = static_cast<Allowance>(node.kind);
   const auto width = static_cast<std::size_t>(node.numbers[0]);
   const Points points{node.rows, width, width == 0 ? 0 : node.columns / width};
-  if (allowance == Allowance::buffer_blended) return blend(points, M, *further[0], node.numbers[1]);
+  if (allowance == Allowance::buffer_blended) return blend(points, M, *further[0], std::abs(further[1]->high()[0]));
   if (allowance == Allowance::buffer_projected)
     return project(points, M, *further[0], *further[1], *further[2], *further[3]);
   if (allowance == Allowance::buffer_turned) return turn(points, M, *further[0], *further[1], *further[2]);

@@ -22,6 +22,12 @@ void Planes::make_room(std::size_t rows, std::size_t columns, bool is_wide) {
   tangent.clear();
 }
 
+void Planes::copy(const Planes& A) {
+  given = nullptr;
+  std::tie(own, low, error, mass, wide, tangent, fresh) =
+      std::tie(A.high(), A.low, A.error, A.mass, A.wide, A.tangent, A.fresh);
+}
+
 Matrix<double>& Planes::own_entries() {
   if (given != nullptr) own = *std::exchange(given, nullptr);
   return own;

@@ -22,6 +22,8 @@ struct Planes {
   // Only a momentum's buffer on a manifold has these, and buffer_error.cpp explains them.
   std::vector<double> tangent;
   std::vector<double> fresh;
+  // Only an array in a measured zone has these (shadows.hpp), and then no `error` or `mass`.
+  Matrix<double> shadows;
 
   [[nodiscard]] const Matrix<double>& high() const { return given != nullptr ? *given : own; }
   [[nodiscard]] std::size_t size() const { return high().size(); }
@@ -30,6 +32,8 @@ struct Planes {
   void reshape(std::size_t rows, std::size_t columns);
   // Room for a result. Its entries are those that were there, if there were as many.
   void make_room(std::size_t rows, std::size_t columns, bool is_wide);
+  // Takes all of A but its shadows.
+  void copy(const Planes& A);
   // The values, as a copy that can be changed.
   Matrix<double>& own_entries();
   // Fills `error` and `mass`, so that they can be changed.

@@ -332,16 +332,18 @@ void OpenSums::close_batch(double n, const Roundoff* of_products) {
   });
 }
 
-void multiply(const ProductShape& shape, const Planes& A, const Planes& B, Planes& result, bool through_matrix) {
+void multiply(const ProductShape& shape, const Planes& A, const Planes& B, Planes& result, bool through_matrix,
+              std::size_t groups) {
+  const auto [m, n, q, transposed] = shape;
   OpenSums& sums = scratch_sums();
-  const Factor a(A);
-  const Factor b(B);
-  sums.open(result, shape.m, shape.q, a.wide != nullptr);
-  sums.add(shape, a, b, true);
-  sums.close(shape.n, through_matrix, [&](std::size_t entry) {
+  sums.open(result, m, q * groups, !A.wide.empty());
+  for (std::size_t g = 0; g < groups; ++g)
+    sums.add(shape, Factor(A, g * m * n), Factor(B, g * n * q), true, g * m * q);
+  sums.close(n, through_matrix, [&](std::size_t entry) {
     const std::size_t i = entry % shape.m;
-    return survey_of(shape.n, a, shape.transposed ? i * shape.n : i, shape.transposed ? 1 : shape.m, b,
-                     entry / shape.m * shape.n);
+    const std::size_t j = entry / shape.m;
+    return survey_of(shape.n, Factor(A, j / shape.q * shape.m * shape.n), shape.transposed ? i * shape.n : i,
+                     shape.transposed ? 1 : shape.m, Factor(B), j * shape.n);
   });
 }
 

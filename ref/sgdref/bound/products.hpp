@@ -52,9 +52,9 @@ class OpenSums {
   Matrix<double> partial_, least_, most_;
 };
 
-// AᵀB or AB, with its bound.
+// AᵀB or AB, with its bound. With `groups`, so many such products lie one after another in all three arrays.
 void multiply(const ProductShape& shape, const Planes& A, const Planes& B, Planes& result,
-              bool through_matrix = false);
+              bool through_matrix = false, std::size_t groups = 1);
 // The dot product of each of `columns` columns of A with the same of B.
 void multiply_columns(std::size_t columns, const Planes& A, const Planes& B, Planes& result);
 

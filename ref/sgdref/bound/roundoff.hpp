@@ -18,6 +18,8 @@ enum class Sums {
   // What the sharp bound is at least, without a look at the order of the terms. It costs less, and a step that is
   // within it is within the sharp one.
   sharp_floor,
+  // For the noise of shadows: the same, with a term for the terms of one sign in place of that look.
+  of_shadows,
 };
 
 // Until a precision is given every bound is NaN, which no check passes.
@@ -71,10 +73,12 @@ inline thread_local constinit Roundoff roundoff;
 // Roundings that a program may spend on a coordinate beyond the text's own: the division by the norm, a reciprocal,
 // a second normalisation, and three for rearranged algebra.
 inline constexpr double spare_roundings = 6;
+// Only those three, for a step that is written as formulas and is not normalised after them.
+inline constexpr double roundings_for_algebra = 3;
 
 // B_i, the bound on one coordinate of a new state, from the error and the mass that the text gives it.
-inline double coordinate_bound(double error, double mass) {
-  return error + spare_roundings * roundoff.u * mass + 4 * roundoff.tiny;
+inline double coordinate_bound(double error, double mass, double spare = spare_roundings) {
+  return error + spare * roundoff.u * mass + 4 * roundoff.tiny;
 }
 
 // How far from orthogonal, in norm, the r eigenvectors of a symmetric matrix may come out. MRRR, which is SciPy's

@@ -42,7 +42,8 @@ class SumRule {
         cancels_(r_.sums != Sums::worst_case),
         is_long_(cancels_ && n > short_sum),
         cancels_in_storage_(cancels_ && r_.precision.storage.rounding != Rounding::toward_zero),
-        per_reach_(r_.u_sum * (4 * std::sqrt(n) + (r_.truncates ? n : 0))) {}
+        per_reach_(r_.u_sum * (4 * std::sqrt(n) + (r_.truncates ? n : 0))),
+        of_one_sign_(r_.sums == Sums::of_shadows ? r_.u_sum * n : 0) {}
 
   // The error of a sum of size v, once it is stored.
   [[nodiscard]] double error(const Terms& terms, double v, const Survey& found = {}) const {
@@ -51,7 +52,8 @@ class SumRule {
     const double roundings = lesser(greater(of_terms / (greater(r_.u, r_.u_cut) * terms.mass), 1), 3);
     const double reach = greater(greater(std::sqrt(terms.squares), v), found.reach);
     const double worst = gamma_ * terms.mass;
-    const double sharp = lesser(worst, per_reach_ * reach + 4 * found.seen);
+    const double alike = of_one_sign_ * lesser(1, reach / terms.mass);
+    const double sharp = lesser(worst, (per_reach_ + alike) * reach + 4 * found.seen);
     const double in_accumulator =
         terms.inherited +
         lesser(of_terms, of_terms * uncancelled(terms, v, roundings) + 2 * found.seen_in_factors) +
@@ -93,7 +95,7 @@ class SumRule {
   Roundoff r_;
   double n_, gamma_;
   bool cancels_, is_long_, cancels_in_storage_;
-  double per_reach_;
+  double per_reach_, of_one_sign_;
 };
 
 // The relative error of one large number to which n small terms a_i b_i are added, as in a row of (I − xxᵀ)G.

@@ -158,7 +158,7 @@ struct Adapter<Tracked<V>> {
       case Function::sqrt:
         return s > e ? e / (std::sqrt(s) + std::sqrt(s - e)) : std::sqrt(e);
       case Function::exp:
-        return std::exp(s) * std::expm1(e);
+        return -std::exp(s + e) * std::expm1(-e);
       case Function::log:
         return e / std::max(s - e, 0.0);
       case Function::log1p:

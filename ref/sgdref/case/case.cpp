@@ -2,16 +2,19 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
+#include "sgdref/model/custom.hpp"
 
 namespace sgdref {
 
 double Case::state_entries() const {
   double entries = N() * static_cast<double>(model.rank);
-  for (const Parameter& parameter : model.further) entries += static_cast<double>(parameter.size());
+  for (const Parameter& parameter : model.further)
+    entries += static_cast<double>(parameter.rows_in_table(model.rank) * model.rank);
   return entries;
 }
 
 double Case::sample_entries() const {
+  if (model.custom) return static_cast<double>(model.custom->sample_size());
   double entries = 0;
   for (const int p : model.orders())
     entries += shortcut ? N() * static_cast<double>(model.rank) : math::power(N(), p);
@@ -20,8 +23,9 @@ double Case::sample_entries() const {
 
 namespace {
 
+// About a quarter of a formula's arrays are kept for its backward pass.
 double working_bytes(const Case& c, double scalar_bytes) {
-  return (c.sample_entries() + 6 * c.state_entries()) * scalar_bytes;
+  return (c.sample_entries() + 6 * c.state_entries() + c.formula_entries / 4) * scalar_bytes;
 }
 
 }  // namespace

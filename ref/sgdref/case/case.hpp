@@ -42,6 +42,7 @@ struct Case {
   std::optional<std::uint64_t> listed_rows;  // the number of samples, where each step is given its rows
   Dynamics dynamics;
   bool shortcut = false;
+  double formula_entries = 0;  // of all arrays that a step computes from the user's formulas
 
   // That of x.
   [[nodiscard]] Space space() const { return chosen_space.value_or(space_of(model.manifold)); }

@@ -1,5 +1,6 @@
 #include "sgdref/case/inputs.hpp"
 
+#include "sgdref/case/custom_inputs.hpp"
 #include "sgdref/linalg/factor.hpp"
 #include "sgdref/model/tensor_noise.hpp"
 
@@ -76,6 +77,7 @@ Matrix<double> with_further_starts(const Model& model, const Matrix<double>& X) 
 }
 
 Inputs drawn_inputs(const Case& c) {
+  if (c.model.custom) return custom_inputs(c, {});
   if (c.model.teacher_rank == 0)
     refuse("{}: model: has no 'teacher' to draw labels from; give it one, or give samples and labels of your own",
            c.name);

@@ -24,8 +24,19 @@ struct Inputs {
   std::set<std::string> in_double;  // the arrays of a user's data whose type float does not hold
   Printing of_samples, of_labels;   // where they come from a table, and a program may have had more digits
   bool whole_start_known = true;    // false if it has only default values for some further parameter
+  std::shared_ptr<const Constants> constants;  // of a custom model
 
+  // Where some batches are short: how many of its B samples step t has, which are the first of them. A step with
+  // none is skipped, and `taken` counts the others up to t.
+  std::function<std::uint64_t(std::uint64_t t)> samples_at;
+  std::function<std::uint64_t(std::uint64_t t)> taken;
+
+  [[nodiscard]] std::uint64_t steps_taken(std::uint64_t t) const { return taken ? taken(t) : t; }
   [[nodiscard]] std::uint64_t row_of(std::uint64_t k) const { return rows ? rows(k) : k; }
+  // As rows.npy has it, with −1 for no sample.
+  [[nodiscard]] double listed_row(std::uint64_t k, std::uint64_t B) const {
+    return samples_at && k % B >= samples_at(k / B + 1) ? -1 : static_cast<double>(row_of(k));
+  }
 };
 
 // The table of X and the starts of the model's further parameters.

@@ -278,6 +278,7 @@ Json hitting_law_curve(const Case& c, double until, std::vector<double> steps) {
 }
 
 Result analyze_command(const Case& c, const std::vector<std::string>& at, const LawRequest& request) {
+  require_theory(c, "analyze");
   if (!(request.until > 0 && request.until < 1))
     refuse("--until: must lie strictly between 0 and 1, not {}", request.until);
   Result result{

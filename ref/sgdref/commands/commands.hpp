@@ -27,6 +27,7 @@ struct Output {
 
 Result run_command(const Problem& problem, const Precision& precision, const Output& output, bool samples,
                    const Progress& progress = {});
+Result show_command(const Case& c);
 void require_room_for_golden(const Case& c);
 Result golden_command(const Problem& problem, std::optional<Proof> proof, const Output& output,
                       const Progress& progress = {});

@@ -5,6 +5,7 @@
 #include "sgdref/commands/commands.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/report/results.hpp"
+#include "sgdref/run/loss.hpp"
 #include "sgdref/scalar/interval.hpp"
 #include "sgdref/theory/spikes.hpp"
 
@@ -20,6 +21,8 @@ struct Recording {
   std::vector<double> steps;
   std::vector<Matrix<double>> overlaps_seen;
   std::vector<Matrix<double>> cosines_seen;
+  std::optional<BatchLoss> loss;  // of a custom model
+  Series losses{"", Series::Style::line};
 
   Recording(const Problem& given, const Output& output, bool samples) : problem(given), sink(output.sink) {
     const Case& c = problem.c;
@@ -27,20 +30,27 @@ struct Recording {
     if (inputs.start.size() == 0) refuse("{}: a run on these samples needs x.npy for its start", c.name);
     if (inputs.theta.size() == 0 && c.model.teacher_rank > 0)
       refuse("{}: a run on these samples needs theta.npy", c.name);
+    if (c.model.custom) loss.emplace(c, inputs);
     if (output.folder) sink = &folder.emplace(c, *output.folder, output.replace, recorded_bytes(c, true, samples));
     if (sink != nullptr) record = record_states(c, inputs, *sink);
   }
 
   bool operator()(std::uint64_t t, const State& state) {
-    if (t == 0) steps = {}, overlaps_seen = {}, cosines_seen = {};
+    if (t == 0) steps = {}, overlaps_seen = {}, cosines_seen = {}, losses = {};
     if (record) record(t, state);
     if (t == 0 || t == problem.c.steps ||
         static_cast<double>(t) >= steps.back() + static_cast<double>(problem.c.steps) / 400) {
       steps.push_back(static_cast<double>(t));
-      overlaps_seen.push_back(overlaps(problem.inputs.theta, state));
-      cosines_seen.push_back(cosines(problem.inputs.theta, state.x));
+      see(t, state);
     }
     return true;
+  }
+
+  // A state's loss is on the batch that comes next, and the last one's on the last batch.
+  void see(std::uint64_t t, const State& state) {
+    if (loss) return losses.add(static_cast<double>(t), (*loss)(state.x, std::min(t + 1, problem.c.steps)));
+    overlaps_seen.push_back(overlaps(problem.inputs.theta, state));
+    cosines_seen.push_back(cosines(problem.inputs.theta, state.x));
   }
 
   // Free weights have a large θᵀx as soon as they are long, wherever they point.
@@ -49,7 +59,18 @@ struct Recording {
   }
 };
 
+Result custom_summary(const Case& c, const std::vector<double>& losses, const std::string& how) {
+  std::size_t size = 0;
+  for (const Parameter& p : c.parameters()) size += p.size();
+  return {{{"steps", c.steps}, {"step_size", c.step_size}, {"start_loss", losses.front()}, {"loss", losses.back()}},
+          fmt::format("custom, {} numbers: {} steps{}, {}\nloss: {:.6g} on the first batch at the start, {:.6g} on "
+                      "the last at the end\n",
+                      size, c.steps, c.step_size > 0 ? fmt::format(" of η = {:.6g}", c.step_size) : "", how,
+                      losses.front(), losses.back())};
+}
+
 Result run_summary(const Case& c, const Recording& recording, const std::string& how) {
+  if (recording.loss) return custom_summary(c, recording.losses.y, how);
   const Matrix<double>& M = recording.shown().back();
   const bool free = !c.space().constrained();
   Result result{{{"steps", c.steps},
@@ -107,6 +128,8 @@ Result run_command(const Problem& problem, const Precision& precision, const Out
   if (auto& folder = recording.folder) {
     Report page(run_page_title, result.text.substr(0, result.text.find('\n')));
     if (c.model.teacher_rank > 0) page.plot(overlap_plot(c, recording.steps, recording.shown()));
+    if (const Series& losses = recording.losses; recording.loss)
+      page.plot({"The loss on each step's batch", "step", "loss", false, std::ranges::min(losses.y) > 0, {losses}});
     page.verbatim(result.text + "\n" + json_text(*c.json));
     write_file(folder->path_of("report.html"), page.html());
     result.warning = page.problem();

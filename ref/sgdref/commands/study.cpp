@@ -35,8 +35,8 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
   if (request.search_accumulator == binary128) refuse("--accumulate: quad does not mix with another format");
   const StudyOptions& options = request.options;
   if (options.runs < 2 || options.runs > 1000) refuse("--runs: must be from 2 to 1000, not {}", options.runs);
-  if (!(options.until > 0 && options.until < 1))
-    refuse("--until: must lie strictly between 0 and 1, not {}", options.until);
+  Gauge(c.model).require_level(options.until);
+  if (c.model.custom) std::ignore = Gauge(c.model).of_states(c, drawn_inputs(c));  // for its refusals
   if (!(options.overlap_tolerance > 0 && options.time_tolerance > 0)) refuse("a tolerance must be positive");
   StudyStore store(folder, {{"format", 1}, {"case", *c.json}, {"runs", options.runs}, {"until", options.until}},
                    replace);

@@ -2,6 +2,7 @@
 #include "sgdref/commands/commands.hpp"
 #include "sgdref/diagnosis/explanation_wording.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/io/case_names.hpp"
 #include "sgdref/io/run_axes.hpp"
 #include "sgdref/judge/companions.hpp"
 #include "sgdref/judge/decide.hpp"
@@ -28,7 +29,7 @@ void set_apart_other_overlaps(SavedArrays& saved) {
 
 Verdict verify_one(const Problem& problem, SavedArrays saved, VerifyRequest request, const Progress& progress,
                    bool explain) {
-  request.steps.start_known = problem.inputs.start.size() != 0;
+  request.steps.start_known = knows_the_start(problem);
   if (!request.options.precision) request.options.precision = saved.precision;
   if (!request.options.precision && saved.text)
     request.options.precision =
@@ -87,7 +88,12 @@ void use_saved_inputs(ProblemFiles& files, SavedArrays& saved) {
   };
   std::erase_if(saved.inputs, is_the_same_file);
   if (files.has_manifest || saved.text) return;
-  if (files.arrays.contains("samples")) {
+  if (files.c.model.custom) {
+    // A step size that the case states is compared. So is all that the other files give.
+    auto stated = files.c.step_size != 0 ? saved.inputs.extract("step_size") : Arrays::node_type();
+    files.arrays.merge(saved.inputs);
+    saved.inputs.insert(std::move(stated));
+  } else if (files.arrays.contains("samples")) {
     for (const char* role : {"samples_2", "labels", "theta", "x", "step_size", "noise", "rows"}) {
       const bool in_the_case = (role == std::string("x") && files.c.start.kind == Start::Kind::given) ||
                                (role == std::string("step_size") && files.c.step_size != 0);
@@ -113,12 +119,13 @@ void merge_pass(const Verdict& one, Verdict& all) {
 
 // The verdict is that of the first run that fails, or else of the first that is undecided.
 Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyRequest& request,
-                    const Progress& progress) {
+                    bool drops_short_batch, const Progress& progress) {
   using Outcome = Verdict::Outcome;
   const RunAxes axes(request.runs_axes, saved);
   const Case declared = files.c;
   const auto problem_of = [&](std::uint64_t run) {
-    return make_problem(declared, axes.inputs_of(run, declared, files.arrays), true);
+    return make_problem(declared, axes.inputs_of(run, declared, files.arrays),
+                        {.any_start = true, .drops_short_batch = drops_short_batch});
   };
   const auto log_of = [&](std::uint64_t run) {
     SavedArrays one = axes.log_of(run, saved);
@@ -163,11 +170,33 @@ Verdict verify_runs(ProblemFiles& files, const SavedArrays& saved, const VerifyR
   return all;
 }
 
+// Whether the number of steps is to follow from samples that do not fill their last batch.
+bool leaves_samples_over(const ProblemFiles& files, const SavedArrays& log, const VerifyRequest& request) {
+  const Case& c = files.c;
+  if (c.steps != 0 || c.update.batch == 1 || files.arrays.contains("rows")) return false;
+  Arrays arrays =
+      request.runs_axes.empty() ? files.arrays : RunAxes(request.runs_axes, log).inputs_of(0, c, files.arrays);
+  return line_up_samples(c, arrays).value_or(0) % c.update.batch != 0;
+}
+
+std::optional<Verdict> unless_refused(const std::function<Verdict()>& work) {
+  try {
+    return work();
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+bool gets_beyond(const Verdict& one, const Verdict& failed) {
+  return one.outcome != Verdict::Outcome::fail || one.first_bad_step > failed.first_bad_step;
+}
+
 }  // namespace
 
 Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequest& request,
                      const Progress& progress) {
   if (!request.law) return verify_one(problem, std::move(saved), request, progress, true);
+  require_theory(problem.c, "--law");
   if (request.runs_axes.size() > 1) refuse("--runs-axis: --law takes one axis of runs");
   const int runs_axis = request.runs_axes.empty() ? 1 : request.runs_axes[0];
   for (auto& [role, array] : saved.arrays) {
@@ -198,10 +227,32 @@ Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const Verify
   files.require_samples();
   for (auto& entry : files.arrays) entry.second.read_raw_as(request.options.precision);
   if (!files.has_manifest) require_fixed_parts(files.c, files.arrays, request.options.precision.value_or(binary32));
-  if (!request.runs_axes.empty()) return verify_runs(files, log, request, progress);
-  const Problem problem = make_problem(files.c, files.arrays, true);
-  files.c = problem.c;
-  return verify_saved(problem, std::move(log), request, progress);
+  if (files.c.model.custom && !has_samples(files.arrays) && !files.arrays.contains("rows") && files.c.steps == 0 &&
+      request.runs_axes.empty())
+    files.c.steps = last_step_of(log.arrays, request.steps);
+  const Case declared = files.c;
+  const auto judged = [&](bool drops_short_batch) {
+    files.c = declared;
+    if (!request.runs_axes.empty()) return verify_runs(files, log, request, drops_short_batch, progress);
+    const Problem problem =
+        make_problem(declared, files.arrays, {.any_start = true, .drops_short_batch = drops_short_batch});
+    files.c = problem.c;
+    return verify_saved(problem, log, request, progress);
+  };
+  if (!leaves_samples_over(files, log, request)) return judged(false);
+  // A loop may take the samples that are left over, or leave them. Its log shows which.
+  try {
+    const Verdict without = judged(true);
+    if (without.outcome != Verdict::Outcome::fail) return without;
+    const Case shorter = files.c;
+    if (const std::optional<Verdict> with = unless_refused([&] { return judged(false); });
+        with && gets_beyond(*with, without))
+      return *with;
+    files.c = shorter;
+    return without;
+  } catch (const InputError&) {
+    return judged(false);
+  }
 }
 
 void add_inputs(ProblemFiles& files, const fs::path& inputs) {

@@ -180,6 +180,9 @@ void weigh_envelope(const Claim& right, const Envelope& envelope, Verdict& verdi
     };
     if (!verdict.is_blind_to(edit.diagnosis.id) && under(right, {edit}, escapes)) verdict.admit(edit.diagnosis.id);
   }
+}
+
+void weigh_step_size(const Claim& right, const Envelope& envelope, Verdict& verdict) {
   // The least relative error of the step size, to a factor √2, that takes a run outside within 256 rows.
   const auto error = [](int k) { return std::exp2(-0.5 * k); };
   const auto leaves = [&](int k) {
@@ -189,13 +192,40 @@ void weigh_envelope(const Claim& right, const Envelope& envelope, Verdict& verdi
   if (verdict.passed() && leaves(0)) verdict.smallest_step_error = error(last_that_holds(0, 105, leaves));
 }
 
+// Whether the log passes too with each gradient that it lacks 1% larger. An adaptive rule divides that out.
+bool misses_gradient_scale(const Claim& right, StepEvidence& evidence) {
+  Claim scaled = right;
+  const auto enlarge = [&logged = right.logged](Step& step) {
+    for (Trained& p : step.parameters) p.G = logged.contains(p.name + ".grad") ? p.G : 1.01 * p.G;
+  };
+  scaled.stages.insert(scaled.find<stages::MeanGradient>() + 1, stages::Custom{enlarge});
+  const auto judge = Judge::of(scaled);
+  for (std::uint64_t index = 0; index < std::min<std::uint64_t>(evidence.transitions.size(), 2); ++index) {
+    const auto& [t, x, y] = evidence.transitions.read(index);
+    if (try_check(*judge, t, x, y).fails()) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+void weigh_formulas(const Claim& right, Decision& decision) {
+  Verdict& verdict = decision.verdict;
+  if (!verdict.passed()) return;
+  if (decision.envelope) weigh_step_size(right, *decision.envelope, verdict);
+  if (!verdict.smallest_step_error) verdict.admit("step-scale");
+  const auto is_logged = [&](const Parameter& p) { return right.logged.contains(p.name + ".grad"); };
+  if (right.rule() != nullptr && !std::ranges::all_of(right.c.parameters(), is_logged) &&
+      (!decision.steps || misses_gradient_scale(right, *decision.steps)))
+    verdict.admit("gradient-scale");
+}
 
 void weigh(const Claim& right, Decision& decision, std::optional<double> must_see) {
   Verdict& verdict = decision.verdict;
   if (decision.steps ? decision.steps->telling.empty() : decision.envelope.value().rows.empty()) return;
   if (decision.steps) weigh_steps(right, *decision.steps, must_see, verdict);
   if (decision.envelope) weigh_envelope(right, *decision.envelope, verdict);
+  if (decision.envelope) weigh_step_size(right, *decision.envelope, verdict);
   if (verdict.passed() && !verdict.smallest_step_error) verdict.admit("step-scale");
 }
 

@@ -44,6 +44,32 @@ std::vector<Edit> seen_order(const Claim& right, std::uint64_t steps, const std:
   return {{Slot::samples, {"sample-order", message}, {}, reorder}};
 }
 
+// The steps at which the log stands quite still are skipped, as a loss scaler skips one whose gradient overflows.
+std::vector<Edit> seen_skips(const Claim& right, Transitions& transitions, std::uint64_t first_bad) {
+  const auto stands_still = [&](std::uint64_t index) {
+    return transitions.read(index).x.x == transitions.read(index).y.x;
+  };
+  if (right.inputs.samples_at || right.c.reuse > 1 || !stands_still(first_bad)) return {};
+  std::vector<std::uint64_t> skipped;
+  for (std::uint64_t index = first_bad; index < transitions.size(); ++index) {
+    if (stands_still(index)) skipped.push_back(transitions.read(index).t);
+    if (4 * skipped.size() > transitions.size()) return {};  // then it is a run that has stalled
+  }
+  const auto skip = [skipped](Claim& p) {
+    p.inputs.samples_at = [skipped, B = p.c.update.batch](std::uint64_t t) {
+      return std::ranges::binary_search(skipped, t) ? 0 : B;
+    };
+    p.inputs.taken = [skipped](std::uint64_t t) {
+      return t - (std::ranges::upper_bound(skipped, t) - skipped.begin());
+    };
+  };
+  const std::string message = fmt::format(
+      "matches if step {}{} skipped, buffers and all, as a loss scaler does; a case gives such a step as a row of "
+      "−1 in rows.npy",
+      skipped[0], skipped.size() > 1 ? fmt::format(" and {} more are", skipped.size() - 1) : " is");
+  return {{Slot::schedule, {"skipped-step", message}, {}, skip}};
+}
+
 Edit wrong_start(const Claim& right, const Matrix<double>& start, const State& row) {
   const bool stepped = !try_check(*Judge::of(right), 1, {start, {}}, row).fails();
   const char* message = stepped ? "row 0 is the state after step 1: save the start before the loop, and save "
@@ -94,7 +120,8 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
     StepTestbed testbed(right, base, transitions, first_bad, progress);
     testbed.rarely_fails = evidence.bad > 0 && 4 * evidence.bad <= transitions.size() && evident.empty();
     if (start_explained) testbed.starts_right = starts_right;
-    const std::vector<Edit> hints = seen_order(right, transitions.size(), followed);
+    std::vector<Edit> hints = seen_order(right, transitions.size(), followed);
+    if (hints.empty()) hints = seen_skips(right, transitions, first_bad);
     found = search(right, testbed, evident, hints);
     if (!found.empty() && testbed.overflow())
       found[0][0].diagnosis.message += fmt::format(

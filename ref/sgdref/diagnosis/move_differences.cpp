@@ -17,8 +17,12 @@ double residual_of(const Model& model, const Matrix<double>& X, const Sample& sa
   const Matrix<double>& a = sample.arrays[0];
   if (const auto* index = std::any_cast<SingleIndex>(&model.formulas))
     return index->f(model.input_scale * dot(a, X)) - sample.label;
-  if (const auto* net = std::any_cast<Network>(&model.formulas))
-    return OnOneSample<double>(model, std::bind_front(&Network::prediction, net))(X, sample)[0] - sample.label;
+  if (const auto* net = std::any_cast<Network>(&model.formulas)) {
+    const auto prediction = [net](const Values& x, const Batch& batch) {
+      return net->prediction(x, net->outputs(net->inputs(x, batch)));
+    };
+    return OnOneSample<double>(model, prediction)(X, sample)[0] - sample.label;
+  }
   // The slope of a generalised linear model is its residual.
   return model.labelled && model.slope ? model.slope.in<double>()(dot(a, X), sample.label) : NAN;
 }

@@ -56,6 +56,16 @@ Change other_buffer(Buffer buffer, double mu) {
   };
 }
 
+// The family's one parameter is that optimiser's momentum.
+void declare_as(Family& family, const char* optimiser) {
+  family.at = [optimiser, plain = family.at](const Family::Values& v) {
+    Edit edit = plain(v);
+    edit.words = {"--set", fmt::format("update.optimiser={}", optimiser), "--set",
+                  fmt::format("update.momentum={}", v[0])};
+    return edit;
+  };
+}
+
 void add_momentum(const Claim& claim, Offer& offer) {
   const Topic momentum{offer, Slot::momentum, "momentum"};
   const std::optional<double> mu = declared(claim, &stages::Momentum::mu);
@@ -82,6 +92,7 @@ void add_momentum(const Claim& claim, Offer& offer) {
     momentum.fit(fmt::format("matches a momentum of %v whose buffer {}", text), starts, {},
                  std::bind_front(other_buffer, buffer));
     offer.families.back().usual = mu;
+    if (buffer == Buffer::not_carried) declare_as(offer.families.back(), "optax.sgd");
   }
 }
 
@@ -108,8 +119,7 @@ void add_clipping(const Claim& claim, Offer& offer) {
   clip.fit("matches if the gradient is clipped to the norm %v, as by clip_grad_norm_", starts, {"update.clip=%v"});
   if (!limit) offer.families.back().usual = 1;
   clip.fit("matches if the gradient is clipped to the norm %v, without PyTorch's 10⁻⁶ in the divisor", starts,
-           {"update.clip=%v"},
-           [](double /*limit*/) { return [](Claim& p) { stage_in<stages::Clip>(p).epsilon = 0; }; });
+           {"update.clip=%v", "update.clip_epsilon=0"});
   const auto entries = [](const Value& most, Step& step) {
     for (Trained& p : step.parameters) p.G = math::max(-most, math::min(p.G, most));
   };
@@ -190,13 +200,33 @@ void add_other_optimisers(Offer& offer) {
   const Topic other{offer, Slot::momentum, "optimiser"};
   other.add("matches if the step follows the signs of the gradient's entries",
             on_the_gradient(on_each([](Trained& p) { p.G = math::by_sign(p.G, -1, 1); })));
+  offer.edits.back().words = {"--set", "update.optimiser=sign"};
   for (const auto& [name, rule] : {std::pair{"Adam", Adaptive{0.9, 0.999, 0.001, 1e-8, true}},
                                    {"RMSprop", {0, 0.99, 0.01, 1e-8, false}},
                                    {"Adagrad", {0, 1, 1, 1e-10, false}}}) {
     const stages::Custom stage{rule, true};
     other.add(fmt::format("matches {} with PyTorch's defaults", name),
               [stage](Claim& p) { p.stages.insert(required<stages::Scale>(p), stage); });
+    offer.edits.back().words = {"--set", "update.optimiser=" + plain_name(name)};
   }
+}
+
+// A loss that is summed makes the gradient B times as large before it is clipped, or has a decay added. The same
+// step has B times the step size, and those sizes divided by B.
+void add_summed_loss(const Claim& claim, Offer& offer) {
+  const auto* clip = stage_of<stages::Clip>(claim);
+  const std::optional<double> lambda = declared(claim, &stages::WeightDecay::lambda);
+  const auto B = static_cast<double>(claim.c.update.batch);
+  if (B == 1 || (clip == nullptr && !lambda)) return;
+  Topic{offer, Slot::loss, "summed-batch"}.add(
+      fmt::format("matches if the loss is summed over the batch, so that its gradient is {} times the case's", B),
+      on_the_gradient(on_each([B](Trained& p) { p.G = B * p.G; })));
+  const auto set = [&words = offer.edits.back().words](const char* key, double value) {
+    words.insert(words.end(), {"--set", fmt::format("{}={}", key, value)});
+  };
+  set("step_size", B * claim.c.step_size);
+  if (clip != nullptr) set("update.clip", clip->limit / B), set("update.clip_epsilon", clip->epsilon / B);
+  if (lambda) set("update.weight_decay", *lambda / B);
 }
 
 }  // namespace
@@ -205,6 +235,7 @@ void optimiser_edits(const Claim& claim, Offer& offer) {
   add_momentum(claim, offer);
   add_decay(claim, offer);
   add_clipping(claim, offer);
+  add_summed_loss(claim, offer);
   add_look_ahead(claim, offer);
   add_other_optimisers(offer);
   using namespace stages;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "sgdref/base/error.hpp"
+#include "sgdref/run/loss.hpp"
 #include "sgdref/run/run.hpp"
 #include "sgdref/theory/chain.hpp"
 #include "sgdref/theory/landscape.hpp"
@@ -15,6 +16,7 @@ namespace {
 struct Watch {
   using Extent = Following::Extent;
 
+  Gauge gauge;
   std::uint64_t last;
   double level;
   Extent extent;
@@ -25,7 +27,7 @@ struct Watch {
     if (gauges.empty()) return broken(t, latest);
     for (const double m : gauges) {
       if (std::isnan(m)) return broken(t, 0);
-      if (m >= level && !arrival) {
+      if (gauge.has_reached(m, level) && !arrival) {
         arrival = {Hit::Status::reached, t, m};
         if (extent == Extent::to_arrival) return arrival;
         if (extent == Extent::after_arrival) last = last_step_after(t, last);
@@ -33,8 +35,8 @@ struct Watch {
       if (t++ < last) continue;
       if (arrival && extent == Extent::after_arrival)
         return Hit{Hit::Status::reached, arrival->steps, arrival->overlap, m};
-      return arrival && m >= level ? Hit{Hit::Status::reached, arrival->steps, m}
-                                   : Hit{Hit::Status::censored, last, m};
+      return arrival && gauge.has_reached(m, level) ? Hit{Hit::Status::reached, arrival->steps, m}
+                                                    : Hit{Hit::Status::censored, last, m};
     }
     latest = gauges.back();
     return {};
@@ -46,24 +48,32 @@ struct Watch {
 };
 
 // One run, by the chain on the Stiefel manifold or else in full. Called with t = 0, 1, 2, …, it takes step t and
-// gives the overlaps.
-std::function<Matrix<double>(std::uint64_t t)> single_run(Case c, bool by_chain, std::uint64_t seed,
-                                                          bool by_cosines) {
+// gives the gauge.
+std::function<double(std::uint64_t t)> single_run(Case c, bool by_chain, std::uint64_t seed, bool by_cosines) {
+  const Gauge gauge(c.model);
   if (by_chain) {
-    return [chain = SpikeChain(c, seed)](std::uint64_t t) mutable {
+    return [gauge, chain = SpikeChain(c, seed)](std::uint64_t t) mutable {
       if (t > 0) chain.step();
-      return chain.M();
+      return gauge(chain.M());
     };
   }
   c.seed = seed;
   Training program(c, drawn_inputs(c));
   program.keeps_moves = false;
   const std::shared_ptr<Path> path = Path::in(binary64, program, 0);
-  return [path, program, by_cosines, constrained = c.space().constrained()](std::uint64_t t) {
+  if (gauge.is_loss()) {
+    return [path, loss = gauge.of_states(c, program.inputs), every = steps_between_losses(c), last = c.steps,
+            latest = 0.0](std::uint64_t t) mutable {
+      if (t > 0) path->step(t);
+      if (t % every == 0 || t == last) latest = loss(path->rounded());
+      return std::isfinite(latest) ? latest : NAN;
+    };
+  }
+  return [path, program, gauge, by_cosines, constrained = c.space().constrained()](std::uint64_t t) {
     if (t > 0) path->step(t);
     const Matrix<double>& theta = program.inputs.theta;
     const bool has_length_one = by_cosines && constrained && program.lands(t);
-    return by_cosines && !has_length_one ? cosines(theta, path->rounded()) : inner(theta, path->rounded());
+    return gauge(by_cosines && !has_length_one ? cosines(theta, path->rounded()) : inner(theta, path->rounded()));
   };
 }
 
@@ -111,7 +121,7 @@ Matrix<double> cosines(const Matrix<double>& theta, const Matrix<double>& x) {
   return M;
 }
 
-Gauge::Gauge(const Model& model) : even_(is_even(model)) {
+Gauge::Gauge(const Model& model) : loss_(model.custom != nullptr), even_(!loss_ && is_even(model)) {
   if (model.has_columns && !model.tensors.empty()) spikes_ = model.tensors[0];
   // PCA finds only the span, as spikes of order 2 with equal SNRs do.
   if (model.has_columns && model.kind == "online-pca") spikes_ = SpikedNoise{2, std::vector(model.rank, 1.0)};
@@ -131,11 +141,23 @@ double Gauge::operator()(const Matrix<double>& M) const {
   return spikes_ ? least_overlap(*spikes_, M) : (*this)(M[0]);
 }
 
+std::function<double(const Matrix<double>& x)> Gauge::of_states(const Case& c, const Inputs& inputs) const {
+  if (loss_) return held_out_loss(c, inputs);
+  // A narrow format leaves the manifold, so the overlap is taken with each column's direction.
+  return [*this, theta = inputs.theta](const Matrix<double>& x) { return (*this)(cosines(theta, x)); };
+}
+
+void Gauge::require_level(double level) const {
+  if (loss_ && !std::isfinite(level)) refuse("--until: must be a finite loss, not {}", level);
+  if (!loss_ && !(level > 0 && level < 1)) refuse("--until: must lie strictly between 0 and 1, not {}", level);
+}
+
 std::string Gauge::name() const {
-  return neurons_  ? "each teacher neuron's largest |m|"
-         : spikes_ ? "the least matched overlap"
-         : even_   ? "|m|"
-                   : "m";
+  return loss_      ? "the held-out loss"
+         : neurons_ ? "each teacher neuron's largest |m|"
+         : spikes_  ? "the least matched overlap"
+         : even_    ? "|m|"
+                    : "m";
 }
 
 std::size_t runs_side_by_side(const Case& c, bool by_chain) {
@@ -144,7 +166,6 @@ std::size_t runs_side_by_side(const Case& c, bool by_chain) {
 
 void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, bool by_cosines,
                  const Watcher& is_over, const Progress& progress) {
-  const Gauge gauge(c.model);
   const std::size_t width = runs_side_by_side(c, by_chain);
   for (std::size_t run = 0; run < seeds.size(); run += width) {
     if (width > 1) {
@@ -155,7 +176,7 @@ void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> se
     const auto step = single_run(c, by_chain, seeds[run], by_cosines);
     std::uint64_t t = 0;
     try {
-      for (; !is_over(run, t, std::array{gauge(step(t))}); ++t)
+      for (; !is_over(run, t, std::array{step(t)}); ++t)
         report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
     } catch (const Breakdown&) {
       is_over(run, t, {});
@@ -166,7 +187,7 @@ void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> se
 void hitting_times(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, double level,
                    const std::function<void(std::size_t, const Hit&)>& found, const Progress& progress,
                    const Following& following) {
-  std::vector watches(seeds.size(), Watch{c.steps, level, following.extent});
+  std::vector watches(seeds.size(), Watch{Gauge(c.model), c.steps, level, following.extent});
   const auto is_over = [&](std::size_t run, std::uint64_t t, std::span<const double> gauges) {
     const std::optional<Hit> hit = watches[run].see(t, gauges);
     if (hit) found(run, *hit);

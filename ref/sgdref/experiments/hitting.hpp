@@ -4,7 +4,7 @@
 #include <span>
 
 #include "sgdref/base/progress.hpp"
-#include "sgdref/case/case.hpp"
+#include "sgdref/case/inputs.hpp"
 
 namespace sgdref {
 
@@ -44,7 +44,8 @@ inline std::uint64_t last_step_after(std::uint64_t arrival, std::uint64_t steps)
 Matrix<double> cosines(const Matrix<double>& theta, const Matrix<double>& x);
 
 // The one number that is held against the level: m; |m| where φ is even; on the Stiefel manifold, least_overlap;
-// and for a network the least, over the teacher's neurons, of the largest |m| with one of its own.
+// and for a network the least, over the teacher's neurons, of the largest |m| with one of its own. For a custom
+// model it is the loss on held-out samples, which reaches its level from above.
 class Gauge {
  public:
   explicit Gauge(const Model& model);
@@ -52,11 +53,26 @@ class Gauge {
   [[nodiscard]] double operator()(const Matrix<double>& M) const;
   [[nodiscard]] std::string name() const;
 
+  // As a function of the state, in a run with these inputs.
+  [[nodiscard]] std::function<double(const Matrix<double>& x)> of_states(const Case& c, const Inputs& inputs) const;
+  [[nodiscard]] bool is_loss() const { return loss_; }
+  [[nodiscard]] std::string noun() const { return loss_ ? "loss" : "overlap"; }
+  [[nodiscard]] bool has_reached(double value, double level) const {
+    return loss_ ? value <= level : value >= level;
+  }
+  void require_level(double level) const;
+
  private:
+  bool loss_;
   bool even_;
   std::optional<SpikedNoise> spikes_;
   bool neurons_ = false;
 };
+
+// A loss costs many steps, so it is looked at as often as the case records, or else 500 times.
+inline std::uint64_t steps_between_losses(const Case& c) {
+  return c.record_every > 1 ? c.record_every : (c.steps + 499) / 500;
+}
 
 // Sees the gauges of a run, given by its seed's index, at step t and the next few, and says whether it is over.
 // They may go beyond the case's last step. A run that breaks down at step t is seen once more, without any.

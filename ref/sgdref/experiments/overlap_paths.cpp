@@ -10,6 +10,7 @@
 namespace sgdref {
 
 OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Progress& progress) {
+  if (c.model.custom) refuse("{}: a custom model has no overlap; `sweep` and `study` follow its loss", c.name);
   if (c.model.teacher_rank == 0) refuse("{}: a network without a teacher has no overlap", c.name);
   if (request.runs == 0 || request.points == 0 || request.runs > limits::path_values / request.points)
     refuse("runs and points: each must be at least 1, and their product at most {}", limits::path_values);

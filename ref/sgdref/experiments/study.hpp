@@ -87,7 +87,10 @@ BitSearch fewest_bits(const Study& study, Rounding rounding, StudyStore& store, 
 // The first row that a study gets is that of the exact runs, and all later ones are paired with it.
 Comparison summarise(const Study& study, std::string name, const std::vector<Trial>& trials);
 
-// Whether a run starts so near the level, or above it, that rounding its start could decide its hitting time.
-inline bool starts_at_the_level(const Trial& exact, double until) { return exact.overlaps.at(0) >= 0.95 * until; }
+// Whether a run starts so near the level, or beyond it, that rounding its start could decide its hitting time.
+inline bool starts_at_the_level(const Trial& exact, const StudyGrid& grid) {
+  const double near = grid.gauge.is_loss() ? grid.until + 0.05 * std::abs(grid.until) : 0.95 * grid.until;
+  return grid.gauge.has_reached(exact.overlaps.at(0), near);
+}
 
 }  // namespace sgdref

@@ -62,12 +62,18 @@ void pair_with_exact(Comparison& one, const Study& study) {
     return std::log(std::min(trial.hitting_time, static_cast<double>(c.steps)) +
                     5.0 * static_cast<double>(c.record_every));
   };
+  // A loss changes by a share of its final value, or of a hundredth of its fall if it ends nearer to zero than
+  // that.
+  const auto unit = [&](double start, double end) {
+    return study.grid.gauge.is_loss() ? std::max({std::abs(end), std::abs(start - end) / 100, DBL_MIN}) : 1;
+  };
   std::vector<double> overlaps(options.runs);
   std::vector<double> times(options.runs);
   for (std::size_t run = 0; run < options.runs; ++run) {
     const Trial& exact = study.exact().trials[run];
-    overlaps[run] = one.trials[run].final_overlap - exact.final_overlap;
-    times[run] = starts_at_the_level(exact, options.until) ? 0 : log_time(one.trials[run]) - log_time(exact);
+    overlaps[run] =
+        (one.trials[run].final_overlap - exact.final_overlap) / unit(exact.overlaps.at(0), exact.final_overlap);
+    times[run] = starts_at_the_level(exact, study.grid) ? 0 : log_time(one.trials[run]) - log_time(exact);
   }
   one.overlap_change = judged_change(overlaps, options.overlap_tolerance);
   one.time_change = judged_change(times, std::log1p(options.time_tolerance));
@@ -77,7 +83,8 @@ void pair_with_exact(Comparison& one, const Study& study) {
   // A run that stays where it began keeps the outcome of any exact run that gets nowhere, which shows nothing. So
   // one that loses most updates must be seen to move: by its overlap, or by going half of the way that double goes.
   const auto stands_still = [&](const Trial& trial) {
-    return trial.missed >= 0.5 && std::abs(trial.final_overlap - trial.start_overlap) <= options.overlap_tolerance;
+    return trial.missed >= 0.5 && std::abs(trial.final_overlap - trial.start_overlap) <=
+                                      options.overlap_tolerance * unit(trial.start_overlap, trial.final_overlap);
   };
   one.stands_still =
       2 * static_cast<std::uint64_t>(std::ranges::count_if(one.trials, stands_still)) >= options.runs;

@@ -96,8 +96,12 @@ std::vector<SweepPoint> sweep_points(const Sweep& sweep) {
       std::set<std::string>{sweep.vary, sweep.second_vary} == std::set<std::string>{"alpha", "steps"})
     refuse("--vary: {} and {} say the same thing, so only one can be varied", sweep.vary, sweep.second_vary);
   if (sweep.vary == "dimension" || sweep.second_vary == "dimension") refuse("--vary dimension: use --dimensions");
-  if (!(sweep.until > 0 && sweep.until < 1))
-    refuse("--until: must lie strictly between 0 and 1, not {}", sweep.until);
+  Gauge(base.model).require_level(sweep.until);
+  if (base.model.custom &&
+      (sweep.dimensions != std::vector<std::uint64_t>{base.dimension} || !sweep.scales.empty()))
+    refuse("{}: a custom model has no dimension; use --vary, as in --vary step_size=0.1,0.01",
+           sweep.scales.empty() ? "--dimensions" : "--scale");
+  if (base.model.custom) std::ignore = Gauge(base.model).of_states(base, drawn_inputs(base));  // for its refusals
   const std::size_t groups = sweep.group_count();
   if (sweep.runs == 0) refuse("--runs: must be at least 1");
   if (sweep.runs > limits::sweep_runs / groups / sweep.dimensions.size())
@@ -111,13 +115,13 @@ std::vector<SweepPoint> sweep_points(const Sweep& sweep) {
       point.value = set_varied(json, sweep.vary, sweep.values, group / sweep.second_count(), point.label);
       point.second_value =
           set_varied(json, sweep.second_vary, sweep.second_values, group % sweep.second_count(), point.label);
-      json["dimension"] = N;
-      if (N < 2) refuse("--dimensions: {} is below 2", N);
+      if (!base.model.custom) json["dimension"] = N;
+      if (!base.model.custom && N < 2) refuse("--dimensions: {} is below 2", N);
       for (const auto& [key, exponent] : sweep.scales)
         scale_field(json, key, std::pow(static_cast<double>(N) / base.N(), exponent), sweep.name);
-      point.c = parse_case(json, fmt::format("{} (at N = {})", sweep.name, N));
-      point.by_chain =
-          !sweep.full && has_chain(point.c) && (!sweep.papers_chains_only || has_papers_chain(point.c));
+      point.c = parse_case(json, base.model.custom ? sweep.name : fmt::format("{} (at N = {})", sweep.name, N));
+      point.by_chain = !sweep.full && !base.model.custom && has_chain(point.c) &&
+                       (!sweep.papers_chains_only || has_papers_chain(point.c));
       if (!point.by_chain) require_room(point.c, sizeof(double));
     }
   }

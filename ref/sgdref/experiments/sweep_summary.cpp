@@ -25,12 +25,13 @@ PointSummary summarise_point(const Sweep& sweep, const SweepPoint& point, std::s
   PointSummary summary{point};
   for (const std::optional<Hit>& hit : hits) summary.times.push_back(summary.hits.emplace_back(hit.value()).time());
   summary.reached = std::ranges::count(summary.hits, Hit::Status::reached, &Hit::status);
-  const auto stays = [&](const Hit& hit) { return hit.final_overlap >= sweep.until; };
+  const Gauge gauge(point.c.model);
+  const auto stays = [&](const Hit& hit) { return gauge.has_reached(hit.final_overlap, sweep.until); };
   summary.recovered = sweep.follows_after_arrival() ? std::ranges::count_if(summary.hits, stays) : summary.reached;
   summary.recovered_share = share_range(summary.recovered, sweep.runs);
   summary.median = median_range(summary.times);
   summary.share = share_range(summary.reached, sweep.runs);
-  if (with_law && point.c.start.kind != Start::Kind::given && !hitting_law_obstacle(point.c)) {
+  if (with_law && !gauge.is_loss() && point.c.start.kind != Start::Kind::given && !hitting_law_obstacle(point.c)) {
     summary.law = settled_law(point.c, sweep.until);
     if (!summary.law) return summary;
     summary.law_median = summary.law->quantile(0.5);

@@ -2,7 +2,6 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
-#include "sgdref/experiments/hitting.hpp"
 #include "sgdref/experiments/statistics.hpp"
 
 namespace sgdref {
@@ -66,6 +65,7 @@ Followed follow(const StudyGrid& grid, const Training& training, const std::opti
   const Case& c = training.c;
   const auto path = precision ? Path::in(*precision, training, c.seed) : Path::in_bits(reference_bits, training);
   const Matrix<double> start = path->rounded();
+  const auto gauge = grid.gauge.of_states(c, training.inputs);
   Followed run;
   Trial& trial = run.trial;
   std::vector<double> lost;
@@ -75,6 +75,9 @@ Followed follow(const StudyGrid& grid, const Training& training, const std::opti
     try {
       if (t > 0) path->step(t);
       if (precision && c.records(t) && !all_finite(path->rounded())) overflow();
+      const double value = c.records(t) ? gauge(path->rounded()) : trial.final_overlap;
+      if (grid.gauge.is_loss() && !std::isfinite(value)) overflow();
+      trial.final_overlap = value;
     } catch (const Breakdown& breakdown) {
       if (!precision) throw;
       trial.breakdown = breakdown_words(breakdown.cause());
@@ -84,10 +87,8 @@ Followed follow(const StudyGrid& grid, const Training& training, const std::opti
     report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
     if (!c.records(t)) continue;
 
-    // A narrow format leaves the manifold, so the overlap is taken with each column's direction.
-    trial.final_overlap = Gauge(c.model)(cosines(training.inputs.theta, path->rounded()));
     if (t == 0) trial.start_overlap = trial.final_overlap;
-    if (trial.final_overlap >= grid.until)
+    if (grid.gauge.has_reached(trial.final_overlap, grid.until))
       trial.hitting_time = std::min(trial.hitting_time, static_cast<double>(t));
     if (precision && t > 0) {
       if (const auto share = lost_share(precision->storage, x, path->update(), t)) lost.push_back(*share);
@@ -136,9 +137,11 @@ Trial beside(const StudyGrid& grid, const Followed& run, const std::vector<State
 
 }  // namespace
 
-StudyGrid::StudyGrid(Case studied, std::uint64_t runs, double level) : c(std::move(studied)), until(level) {
+StudyGrid::StudyGrid(Case studied, std::uint64_t runs, double level)
+    : c(std::move(studied)), gauge(c.model), until(level) {
   c.record_every = (c.steps + 499) / 500;
-  const double bytes = 24 * c.N() * static_cast<double>(c.model.rank * c.recorded_rows() * runs);
+  const double bytes = 24 * (gauge.is_loss() ? c.state_entries() : c.N() * static_cast<double>(c.model.rank)) *
+                       static_cast<double>(c.recorded_rows() * runs);
   thinning = static_cast<std::uint64_t>(std::ceil(bytes / (256 * limits::mebibyte)));
   for (std::uint64_t row = 0; row < c.recorded_rows(); ++row) {
     if (keeps_state(c.recorded_step(row))) kept_steps.push_back(static_cast<double>(c.recorded_step(row)));

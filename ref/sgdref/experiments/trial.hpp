@@ -1,6 +1,7 @@
 // One seed of a case in one precision, studied on a grid of steps.
 #pragma once
 
+#include "sgdref/experiments/hitting.hpp"
 #include "sgdref/run/run.hpp"
 
 namespace sgdref {
@@ -43,6 +44,7 @@ struct StudyGrid {
   }
 
   Case c;
+  Gauge gauge;  // which a Trial calls the overlap
   double until;
   std::uint64_t thinning = 1;
   std::vector<double> kept_steps;

@@ -59,10 +59,6 @@ Shape squeezed(Shape shape) {
 
 }  // namespace
 
-std::string shape_text(const Shape& shape) {
-  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
-}
-
 ElementType ElementType::parse(std::string_view descr, const std::string& name) {
   const bool big_endian = descr.starts_with('>');
   const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));

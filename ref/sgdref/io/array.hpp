@@ -9,14 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "sgdref/base/shape.hpp"
 #include "sgdref/scalar/printing.hpp"
 
 namespace sgdref {
-
-using Shape = std::vector<std::uint64_t>;
-
-// As Python prints it: (257, 64).
-std::string shape_text(const Shape& shape);
 
 // A NumPy type: its kind letter (f, i, u, b, or V for the raw bytes of ml_dtypes) and its size.
 struct ElementType {

@@ -7,6 +7,7 @@
 #include "sgdref/base/limits.hpp"
 #include "sgdref/io/files.hpp"
 #include "sgdref/linalg/factor.hpp"
+#include "sgdref/model/custom.hpp"
 #include "sgdref/model/registry.hpp"
 #include "sgdref/optimiser/training.hpp"
 
@@ -76,16 +77,10 @@ Start parse_start(const Field& field, const Case& c) {
   return {Start::Kind::overlap, M};
 }
 
-Space parse_space(const Field& field) {
-  const std::vector<Space> spaces = Space::all();
-  Names names;
-  for (const Space& space : spaces) names.push_back(space.name());
-  return spaces[field.index_in(names)];
-}
-
 // The keys of other stages are read by those stages.
 Update parse_update(const Field& field, const Space& space) {
-  field.allow(update_keys());
+  const std::vector<std::string> keys = update_keys(field);
+  field.allow({keys.begin(), keys.end()});
   for (const char* key : {"gradient", "retraction"}) {
     if (field.has(key) && !space.constrained())
       field[key].refuse(fmt::format("has no meaning with the space '{}', which has no constraint", space.name()));
@@ -133,7 +128,8 @@ void parse_schedule(const Field& root, Case& c, Needs needs) {
   for (const auto& [plain, scaled] : alternatives) {
     if (root.has(plain) && root.has(scaled)) root.refuse(fmt::format("give '{}' or '{}', not both", plain, scaled));
     if (needs == Needs::everything && !root.has(plain) && !root.has(scaled)) {
-      root.refuse(fmt::format("the key '{}' is missing ('{}' may stand instead)", plain, scaled));
+      root.refuse(fmt::format("the key '{}' is missing{}", plain,
+                              c.model.custom ? "" : fmt::format(" ('{}' may stand instead)", scaled)));
     }
   }
   if (root.has("step_size")) c.step_size = root["step_size"].positive();
@@ -144,6 +140,20 @@ void parse_schedule(const Field& root, Case& c, Needs needs) {
   }
   if (root.has("alpha")) c.steps = steps_of_alpha(root["alpha"], c.N());
   if (c.steps > limits::steps / c.update.batch) root.refuse("steps times update.batch is above the limit of 2^53");
+}
+
+// Its first parameter stands for x. What the papers' models have at the top of a case, it has for each parameter.
+void adopt_custom_model(const Field& root, Case& c) {
+  for (const auto& [key, instead] : {std::pair{"dimension", "the shapes of its parameters"},
+                                     {"delta", "step_size"},
+                                     {"alpha", "steps"},
+                                     {"start", "a 'start' for each parameter"},
+                                     {"space", "a 'space' for each parameter"},
+                                     {"dynamics", "update.rule"}}) {
+    if (root.has(key)) root[key].refuse(fmt::format("has no meaning with a custom model, which takes {}", instead));
+  }
+  c.dimension = c.model.custom->parameters[0].rows;
+  c.chosen_space = c.model.custom->parameters[0].space;
 }
 
 bool has_shortcut(const Case& c) {
@@ -165,7 +175,9 @@ Case parse_case(const Json& json, const std::string& name, Needs needs) {
   c.name = name;
   c.json = std::make_shared<const Json>(json);
   c.model = parse_model(root["model"]);
-  if (needs != Needs::model_only || root.has("dimension")) {
+  if (c.model.custom) {
+    adopt_custom_model(root, c);
+  } else if (needs != Needs::model_only || root.has("dimension")) {
     c.dimension = root["dimension"].integer(2, limits::dimension);
     if (c.model.teacher_rank > c.dimension) {
       root["model"][root["model"].has("snrs") ? "snrs" : "teacher"].refuse(
@@ -188,7 +200,7 @@ Case parse_case(const Json& json, const std::string& name, Needs needs) {
   if (c.model.has_columns) c.start.kind = Start::Kind::uniform;
   if (root.has("start")) c.start = parse_start(root["start"], c);
   c.shortcut = root.has("shortcut") && root["shortcut"].boolean();
-  std::ignore = stages_of(c);  // for its refusals
+  check_formulas(c);  // and the keys of each stage
   if (c.shortcut && !has_shortcut(c)) {
     root["shortcut"].refuse(
         "is exact only for plain online SGD on normal tensors, on the model's own space with the Riemannian "

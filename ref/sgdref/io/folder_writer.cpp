@@ -4,6 +4,8 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
+#include "sgdref/io/case_names.hpp"
+#include "sgdref/model/custom.hpp"
 
 namespace sgdref {
 namespace {
@@ -16,6 +18,33 @@ Shape in_rows(std::optional<std::uint64_t> rows, Shape shape) {
 void append_by_rows(ArraySink& sink, const std::string& name, const Matrix<double>& A) {
   const Matrix<double> T = transpose(A);
   sink.append(name, {T.data(), T.size()});
+}
+
+// What is drawn is in binary32. Anything else may need every digit.
+void record_custom_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink& sink,
+                          const Progress& progress) {
+  const CustomModel& model = *c.model.custom;
+  for (const CustomModel::Named& constant : model.constants) {
+    const Matrix<double>& entries = inputs.constants->at(constant.name);
+    if (std::ranges::equal(entries, constant.entries)) continue;  // the case has them
+    sink.open(constant.name, Stored::float64, constant.shape);
+    sink.append(constant.name, {entries.data(), entries.size()});
+  }
+  if (!samples || model.inputs.empty()) return;
+  for (const CustomModel::Named& input : model.inputs) {
+    const bool is_short = !inputs.in_double.contains(of_input + input.name) && (input.is_random || !input.formula);
+    sink.open(input.name, is_short ? Stored::float32 : Stored::float64, in_rows(c.sample_rows(), input.shape));
+  }
+  Sample sample;
+  for (std::uint64_t row = 0; row < c.sample_rows(); ++row) {
+    inputs.sample(row, sample);
+    const double* next = sample.arrays[0].data();
+    for (const CustomModel::Named& input : model.inputs) {
+      sink.append(input.name, {next, entries_in(input.shape)});
+      next += entries_in(input.shape);
+    }
+    report(progress, static_cast<double>(row + 1) / static_cast<double>(c.sample_rows()));
+  }
 }
 
 bool is_run_manifest(const Json& manifest) {
@@ -38,12 +67,10 @@ bool declares_case(const fs::path& entry, const Json& json) {
 }  // namespace
 
 Shape state_shape(const Case& c, std::optional<std::uint64_t> rows) {
-  return in_rows(rows, c.model.has_columns ? Shape{c.dimension, c.model.rank} : Shape{c.dimension});
+  return parameter_shape(c.parameters()[0], rows);
 }
 
-Shape parameter_shape(const Parameter& further, std::optional<std::uint64_t> rows) {
-  return in_rows(rows, further.rows > 1 ? Shape{further.rows, further.columns} : Shape{further.columns});
-}
+Shape parameter_shape(const Parameter& p, std::optional<std::uint64_t> rows) { return in_rows(rows, p.shape); }
 
 Shape theta_shape(const Case& c) {
   return c.model.has_columns ? Shape{c.dimension, c.model.teacher_rank} : Shape{c.dimension};
@@ -62,13 +89,15 @@ Shape sample_shape(const Case& c, std::size_t array) {
 Observer record_states(const Case& c, const Inputs& inputs, ArraySink& sink) {
   return [&, parameters = c.parameters()](std::uint64_t t, const State& state) {
     for (const Parameter& p : parameters) {
-      Shape shape = p.first_row == 0 ? state_shape(c, c.recorded_rows()) : parameter_shape(p, c.recorded_rows());
+      Shape shape = parameter_shape(p, c.recorded_rows());
       if (t == 0) sink.open(p.name, Stored::float64, shape);
-      append_by_rows(sink, p.name, p.taken_from(state.x));
+      const Matrix<double> entries = p.in_c_order(p.taken_from(state.x));
+      sink.append(p.name, {entries.data(), entries.size()});
       if (!state.has_tail()) continue;
       shape.push_back(2);
       if (t == 0) sink.open(p.name + "_tail", Stored::float64, shape);
-      Matrix<double> pairs = beside(transpose(p.taken_from(state.tail[0])), transpose(p.taken_from(state.tail[1])));
+      Matrix<double> pairs =
+          beside(p.in_c_order(p.taken_from(state.tail[0])), p.in_c_order(p.taken_from(state.tail[1])));
       pairs.reshape(p.size(), 2);
       append_by_rows(sink, p.name + "_tail", pairs);
     }
@@ -86,15 +115,16 @@ void record_inputs(const Case& c, const Inputs& inputs, bool samples, ArraySink&
     sink.open("theta", Stored::float64, theta_shape(c));
     append_by_rows(sink, "theta", inputs.theta);
   }
-  if (inputs.rows) {
+  if (inputs.rows && c.reuse == 1) {
     sink.open("rows", Stored::int64, {c.steps, c.update.batch});
     for (std::uint64_t k = 0; k < c.steps * c.update.batch; ++k)
-      sink.append("rows", std::array{static_cast<double>(inputs.rows(k))});
+      sink.append("rows", std::array{inputs.listed_row(k, c.update.batch)});
   }
   if (inputs.scheduled) {
     sink.open("step_size", Stored::float64, {c.steps});
     for (std::uint64_t t = 1; t <= c.steps; ++t) sink.append("step_size", std::array{inputs.step_size(t)});
   }
+  if (c.model.custom) return record_custom_inputs(c, inputs, samples, sink, progress);
   if (!samples) return;
   if (c.shortcut) refuse("{}: shortcut: it draws no tensors, so there are no samples to write", c.name);
 

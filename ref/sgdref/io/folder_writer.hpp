@@ -15,7 +15,7 @@ inline constexpr std::array<const char*, 2> sample_names{"samples", "samples_2"}
 
 // The shapes of a case's arrays. A leading axis of `rows` is left out where it is absent.
 Shape state_shape(const Case& c, std::optional<std::uint64_t> rows);
-Shape parameter_shape(const Parameter& further, std::optional<std::uint64_t> rows);
+Shape parameter_shape(const Parameter& p, std::optional<std::uint64_t> rows);
 Shape theta_shape(const Case& c);
 Shape overlap_shape(const Case& c, std::uint64_t rows);
 Shape sample_shape(const Case& c, std::size_t array);

@@ -14,6 +14,17 @@ struct LoggedParameter {
   std::optional<Array> next;
 };
 
+// A gradient or a buffer of one parameter. The value that goes with a state is in the row `first_row` less than the
+// state's own, or than its step.
+struct LoggedValue {
+  std::string name;  // such as W.grad
+  std::size_t parameter = 0;
+  Array values;
+  std::optional<Array> next;  // a buffer's, beside x_next
+  bool by_step = false;
+  std::uint64_t first_row = 0;
+};
+
 // An array beside the log that follows from the state: the overlaps, Q = XᵀX, the lengths of the columns, or a
 // trained part where the log itself has only overlaps.
 struct Companion {
@@ -41,6 +52,7 @@ struct Log {
   std::string layout;              // how the numbers were taken, where that is not the usual way
   bool only_if_it_passes = false;  // this reading goes against what the file says of itself
   std::vector<Companion> companions;
+  std::vector<LoggedValue> beside;
 
   [[nodiscard]] std::uint64_t rows() const { return values.rows() + (row_added ? 1 : 0); }
   [[nodiscard]] std::uint64_t step_of(std::uint64_t row) const { return step.empty() ? row : step[row]; }

@@ -5,8 +5,11 @@
 #include "sgdref/base/limits.hpp"
 #include "sgdref/base/parallel.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/io/case_names.hpp"
 #include "sgdref/io/folder_writer.hpp"
+#include "sgdref/io/given_inputs.hpp"
 #include "sgdref/io/saved.hpp"
+#include "sgdref/model/custom.hpp"
 
 namespace sgdref {
 namespace {
@@ -29,7 +32,10 @@ Array with_rows(const Case& c, Arrays& arrays, const std::string& name, Shape sh
   return array;
 }
 
-void merge_batch_axes(const Case& c, Arrays& arrays) {
+}  // namespace
+
+std::optional<std::uint64_t> line_up_samples(const Case& c, Arrays& arrays) {
+  if (c.model.custom) return line_up_inputs(c, arrays);
   const std::vector<int> orders = c.model.orders();
   for (const auto& [name, own_axes] :
        {std::pair{"samples", orders[0]}, {"samples_2", orders.back()}, {"labels", 0}}) {
@@ -41,7 +47,14 @@ void merge_batch_axes(const Case& c, Arrays& arrays) {
     shape[1] *= shape[0];
     given->second = given->second.reshaped({shape.begin() + 1, shape.end()});
   }
+  return arrays.contains("samples") ? std::optional(arrays.at("samples").rows()) : std::nullopt;
 }
+
+bool knows_the_start(const Problem& problem) {
+  return problem.inputs.start.size() != 0 && (problem.inputs.whole_start_known || !problem.c.model.custom);
+}
+
+namespace {
 
 // One number is the step size of every step.
 void take_constant_step(Case& c, Arrays& arrays) {
@@ -59,10 +72,6 @@ void take_constant_step(Case& c, Arrays& arrays) {
 }
 
 void use_samples(const Case& c, Arrays& arrays, Inputs& inputs) {
-  for (const auto& [name, array] : arrays) {
-    const ElementType& type = array.type();
-    if (type.bytes > (type.kind == 'f' ? 4 : 2)) inputs.in_double.insert(name);
-  }
   std::vector<Array> tensors;
   for (std::size_t k = 0; k < c.model.orders().size(); ++k)
     tensors.push_back(with_rows(c, arrays, sample_names.at(k), sample_shape(c, k)));
@@ -131,40 +140,18 @@ void use_further_starts(const Case& c, Arrays& arrays, Inputs& inputs) {
       inputs.whole_start_known = inputs.whole_start_known && (p.stated || inputs.drawn);
       continue;
     }
-    p.start = read_first(given->second, parameter_shape(p, {}), p.rows, p.columns);
+    p.start =
+        read_first(given->second, parameter_shape(c.parameters()[*c.model.trains(p.name)], {}), p.rows, p.columns);
     require_finite(given->second, 0, p.start);
   }
   inputs.start = with_further_starts(model, rows_of(inputs.start, 0, c.dimension));
-}
-
-// rows.npy names each step's samples. Returns the function that gives them.
-std::function<std::uint64_t(std::uint64_t)> use_rows(Case& c, Arrays& arrays) {
-  Array& given = arrays.at("rows");
-  if (c.reuse > 1 || c.dynamics.full_batch())
-    refuse("{}: has no meaning with {}", given.name(), c.reuse > 1 ? "update.reuse" : "full-batch dynamics");
-  if (c.steps == 0) c.steps = given.rows();
-  const auto rows =
-      std::make_shared<std::vector<double>>(with_rows(c, arrays, "rows", {c.steps, c.update.batch}).read_all());
-  rows->resize(c.steps * c.update.batch);
-  const double count = arrays.contains("samples") ? static_cast<double>(arrays.at("samples").rows()) : 0x1p53;
-  for (std::size_t k = 0; k < rows->size(); ++k) {
-    const double row = (*rows)[k];
-    if (!(row >= 0 && row < count && row == std::floor(row)))
-      refuse("{}: row {}: {} is no row of the samples, which count from 0 to {}", given.name(), k / c.update.batch,
-             row, count - 1);
-    c.listed_rows = std::max(c.listed_rows.value_or(0), static_cast<std::uint64_t>(row) + 1);
-  }
-  return [rows, name = given.name()](std::uint64_t k) {
-    if (k >= rows->size()) refuse("{}: lists {} samples, and more are asked for", name, rows->size());
-    return static_cast<std::uint64_t>((*rows)[k]);
-  };
 }
 
 void require_on(const Space& space, const Case& c, const Matrix<double>& X, const std::string& place,
                 const char* what) {
   if (!all_finite(X)) refuse("{}: {} is off the manifold: it holds NaN or infinity", place, what);
   // A state in a narrow format is on the manifold only to its own rounding.
-  const double rounding = std::ldexp(4.0 * static_cast<double>(c.model.rank), -std::max(significant_bits(X), 3));
+  const double rounding = std::ldexp(4.0 * static_cast<double>(X.columns()), -std::max(significant_bits(X), 3));
   const double tolerance = limits::start_defect + std::min(rounding, 0.5);
   if (const double off = space.distance(X); !(off <= tolerance)) {
     refuse("{}: {} is off the manifold: ‖XᵀX − I‖ = {:.3g}{}", place, what, off,
@@ -227,6 +214,12 @@ void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, 
   if (r > 1) out = transpose(out);
 }
 
+void read_parameter_array(Array& array, std::uint64_t row, const Parameter& p, Matrix<double>& out) {
+  if (!p.transposed) return read_matrix(array, row, p.rows, p.columns, out);
+  out.reshape(p.rows, p.columns);
+  array.read(row, out.data());
+}
+
 bool has_batch_axis(const Case& c, const Shape& shape, std::size_t own_axes) {
   return shape.size() >= own_axes + 2 && shape[shape.size() - own_axes - 1] == c.update.batch;
 }
@@ -239,37 +232,58 @@ bool can_be_normalised(const Case& c, const Matrix<double>& X) {
   }
 }
 
-Problem make_problem(Case c, Arrays arrays, bool any_start) {
-  const auto for_case = [any_start, unread = std::make_shared<const Arrays>(arrays)](Case& other) {
-    const Problem problem = make_problem(other, *unread, any_start);
+Problem make_problem(Case c, Arrays arrays, Leniency leniency) {
+  const auto for_case = [leniency, unread = std::make_shared<const Arrays>(arrays)](Case& other) {
+    const Problem problem = make_problem(other, *unread, leniency);
     other = problem.c;
     return problem.inputs;
   };
-  const bool own_samples = arrays.contains("samples");
-  merge_batch_axes(c, arrays);
-  const auto rows = arrays.contains("rows") ? use_rows(c, arrays) : nullptr;
-  if (c.steps == 0 && own_samples && !c.dynamics.full_batch())
-    c.steps = arrays.at("samples").rows() / c.update.batch * c.reuse;
-  if (c.steps == 0) refuse("{}: the key 'steps' is missing ('alpha' may stand instead)", c.name);
+  const std::optional<std::uint64_t> count = line_up_samples(c, arrays);
+  const bool own_samples = count.has_value();
+  const std::uint64_t B = c.update.batch;
+  Batches batches;
+  if (arrays.contains("rows")) batches = listed_batches(c, arrays.at("rows"), count);
+  if (c.steps == 0 && count && !c.dynamics.full_batch())
+    c.steps = (leniency.drops_short_batch ? *count : *count + B - 1) / B * c.reuse;
+  if (c.steps == 0)
+    refuse("{}: the key 'steps' is missing{}", c.name, c.model.custom ? "" : " ('alpha' may stand instead)");
+  if (count && !batches.rows) batches = batches_in_order(c, *count);
   take_constant_step(c, arrays);
+  take_schedules(c, arrays);
   if (c.step_size == 0 && !arrays.contains("step_size"))
-    refuse("{}: the key 'step_size' is missing ('delta' or step_size.npy may stand instead)", c.name);
+    refuse("{}: the key 'step_size' is missing ({}step_size.npy may stand instead)", c.name,
+           c.model.custom ? "" : "'delta' or ");
   for (const char* name : {"labels", "samples_2", "noise"}) {
     if (!own_samples && arrays.contains(name)) refuse("{}: is given without the samples", arrays.at(name).name());
   }
   require_room(c, sizeof(double));
 
   Inputs inputs;
-  if (own_samples) {
+  if (c.model.custom) {
+    inputs = given_custom_inputs(c, arrays);
+  } else if (own_samples) {
     inputs.step_size = [eta = c.step_size](std::uint64_t /*t*/) { return eta; };
     if (c.start.kind == Start::Kind::given) inputs.start = c.start.value;
     use_samples(c, arrays, inputs);
   } else {
     inputs = drawn_inputs(c);
   }
-  inputs.rows = rows;
+  for (const auto& [role, array] : arrays) {
+    const ElementType& type = array.type();
+    if (own_samples && type.bytes > (type.kind == 'f' ? 4 : 2)) inputs.in_double.insert(role);
+  }
+  std::tie(inputs.rows, inputs.samples_at, inputs.taken) =
+      std::tie(batches.rows, batches.samples_at, batches.taken);
   inputs.for_case = for_case;
   if (arrays.contains("step_size")) use_schedule(c, arrays, inputs);
+  if (c.model.custom) {
+    for (const Parameter& p : c.parameters()) {
+      const auto given = arrays.find(role_of_parameter(c, p));
+      if (given != arrays.end() && !leniency.any_start)
+        require_on(p.space, c, p.taken_from(inputs.start), given->second.name(), "the start");
+    }
+    return {std::move(c), std::move(inputs)};
+  }
   if (arrays.contains("theta") && c.model.teacher_rank > 0) {
     Array& array = arrays.at("theta");
     if (array.shape().size() != 2 || !array.transposed().has_shape(theta_shape(c)))
@@ -286,8 +300,8 @@ Problem make_problem(Case c, Arrays arrays, bool any_start) {
   }
   if (arrays.contains("x")) {
     inputs.start = read_first(arrays.at("x"), state_shape(c, {}), c.dimension, c.model.rank);
-    require_on(any_start && can_be_normalised(c, inputs.start) ? Space(Euclidean{}) : c.space(), c, inputs.start,
-               arrays.at("x").name() + ": row 0", "the start");
+    require_on(leniency.any_start && can_be_normalised(c, inputs.start) ? Space(Euclidean{}) : c.space(), c,
+               inputs.start, arrays.at("x").name() + ": row 0", "the start");
   }
   if (!c.model.further.empty()) use_further_starts(c, arrays, inputs);
   return {std::move(c), std::move(inputs)};
@@ -301,10 +315,22 @@ ProblemFiles open_files(const fs::path& path, const std::vector<std::string>& se
   if (!folder) return {std::move(c), std::move(arrays)};
 
   const bool has_manifest = fs::exists(path / "manifest.json");
-  const bool from_seed = has_manifest && !checked_manifest(path)["checksums"].contains("samples.npy");
-  Names names{"samples", "samples_2", "labels", "theta", "x", "step_size", "noise", "rows", "second_layer", "bias"};
-  for (const Parameter& p : c.model.further) names.push_back(p.name);
-  arrays.merge(open_present(path, names));
+  const Json written = has_manifest ? checked_manifest(path)["checksums"] : Json::object();
+  arrays.merge(open_by_role(path, c, input_role_in));
+  if (c.model.custom) {
+    for (const char* name : {"inputs.npz", "data.npz", "samples.npz"}) {
+      if (!has_manifest && fs::exists(path / name)) arrays.merge(open_inputs(path / name, c));
+    }
+    for (const auto& input : c.model.custom->inputs) {
+      if (written.contains(input.name + ".npy") && !arrays.contains(of_input + input.name))
+        refuse("{}: has no {}.npy, which its manifest lists", path.string(), input.name);
+    }
+    for (const std::string& setting : settings) require_effect(path, setting, arrays);
+    return {std::move(c), std::move(arrays), path, has_manifest};
+  }
+  const bool from_seed = has_manifest && !written.contains("samples.npy");
+  arrays.merge(open_present(path, {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows",
+                                   "second_layer", "bias", "output_bias"}));
   // A folder of a user's own may have its samples and labels in other forms. Its other tables may be logs.
   for (const std::string name : {"samples", "labels", "inputs", "data"}) {
     const std::string role = name == "labels" ? name : "samples";

@@ -12,10 +12,21 @@ struct Problem {
   Inputs inputs;
 };
 
+// What a program under test may have done, and our own runs do not.
+struct Leniency {
+  bool any_start = false;          // it may be off the manifold
+  bool drops_short_batch = false;  // where the number of steps follows from the samples
+};
+
 // The arrays go by the names of a run folder's files: samples, samples_2, labels, theta, x, step_size, noise, rows,
-// second_layer, bias. Without `samples` among the arrays, the inputs are those of the case's seed. A start that is
-// off the manifold is refused, unless `any_start` is set.
-Problem make_problem(Case c, Arrays arrays, bool any_start = false);
+// and the roles of case_names.hpp. Without samples among them, the inputs are those of the case's seed.
+Problem make_problem(Case c, Arrays arrays, Leniency leniency = {});
+
+// Gives the samples among the arrays one row each. Returns their number, if they are given.
+std::optional<std::uint64_t> line_up_samples(const Case& c, Arrays& arrays);
+
+// Whether a program must have begun where the inputs do. A custom model's start may be a mere default.
+bool knows_the_start(const Problem& problem);
 
 // What a problem is made of.
 struct ProblemFiles {
@@ -46,6 +57,8 @@ Json checked_manifest(const fs::path& folder);
 
 // Row `row` of an array of N×r matrices.
 void read_matrix(Array& array, std::uint64_t row, std::size_t N, std::size_t r, Matrix<double>& out);
+// The same for arrays of a parameter's shape.
+void read_parameter_array(Array& array, std::uint64_t row, const Parameter& p, Matrix<double>& out);
 
 // Whether the space has a nearest point to X.
 bool can_be_normalised(const Case& c, const Matrix<double>& X);

@@ -5,14 +5,33 @@
 #include <numeric>
 
 #include "sgdref/base/limits.hpp"
+#include "sgdref/io/case_names.hpp"
+#include "sgdref/model/custom.hpp"
 
 namespace sgdref {
 namespace {
+
+std::vector<std::size_t> custom_axes(const Case& c, const std::string& role, const Shape& shape) {
+  for (const CustomModel::Named& input : c.model.custom->inputs) {
+    const std::size_t own = input.shape.size();
+    if (role == of_input + input.name)
+      return has_batch_axis(c, shape, own) ? std::vector{own + 2, own + 1} : std::vector{own + 1, own + 2};
+  }
+  for (const CustomModel::Named& constant : c.model.custom->constants) {
+    if (role == of_constant + constant.name) return {constant.shape.size()};
+  }
+  for (const Parameter& p : c.parameters()) {
+    if (role == role_of_parameter(c, p)) return {p.shape.size(), p.shape.size() + 1};
+  }
+  return {shape.size()};
+}
 
 // The numbers of axes that one run's input may have, likeliest first.
 std::vector<std::size_t> usual_axes(const Case& c, const std::string& role, const Array& input,
                                     std::uint64_t steps) {
   const Shape& shape = input.shape();
+  if (c.model.custom && role != "step_size" && role != "rows") return custom_axes(c, role, shape);
+  if (role.starts_with(of_update)) return {shape.size()};
   const std::size_t of_state = c.model.has_columns ? 2 : 1;
   if (role == "samples" || role == "samples_2" || role == "labels") {
     const std::size_t own = role == "labels"    ? 0

@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "sgdref/base/limits.hpp"
+#include "sgdref/io/case_names.hpp"
 #include "sgdref/io/npy.hpp"
 #include "sgdref/io/table_columns.hpp"
+#include "sgdref/optimiser/training.hpp"
 
 namespace sgdref {
 namespace {
@@ -62,36 +64,64 @@ FileKind kind_of(const fs::path& path) {
 
 Table table_in(const fs::path& path) { return parse_table(read_file(path, limits::text_bytes), path.string()); }
 
-SavedArrays from_folder(const fs::path& folder, bool law) {
-  const std::string judged = law && fs::exists(folder / "overlap.npy") ? "overlap" : "x";
-  SavedArrays saved{.source = fmt::format("the folder's {}.npy", judged)};
+SavedArrays from_folder(const fs::path& folder, const Case& c, bool law) {
+  const bool overlaps = law && fs::exists(folder / "overlap.npy");
+  const std::string judged = (overlaps ? "overlap" : c.parameters()[0].name) + ".npy";
+  SavedArrays saved{.source = c.model.custom ? "the folder's arrays" : "the folder's " + judged};
   if (fs::exists(folder / "manifest.json")) {
     const Json json = checked_manifest(folder);
     saved.has_manifest = true;
     const Field manifest(json, (folder / "manifest.json").string());
     if (manifest.has("precision")) saved.precision = parse_precision(manifest["precision"].text());
   }
-  saved.arrays.emplace(judged, open_npy(folder / (judged + ".npy")));
-  saved.arrays.merge(
-      open_present(folder, {"x_tail", "x_next", "step", "overlap", "Q", "norm", "second_layer", "second_layer_tail",
-                            "second_layer_next", "bias", "bias_tail", "bias_next"}));
-  if (judged == "x" && fs::exists(folder / "M.npy")) saved.arrays.emplace("overlap", open_npy(folder / "M.npy"));
+  saved.arrays.emplace(overlaps ? "overlap" : "x", open_npy(folder / judged));
+  saved.arrays.merge(open_by_role(folder, c, log_role_in));
+  if (overlaps) saved.arrays.erase("x");
+  saved.arrays.merge(open_present(folder, {"step"}));
+  if (c.model.custom) {
+    saved.inputs = open_by_role(folder, c, input_role_in);
+    std::erase_if(saved.inputs, [&](const auto& entry) { return saved.arrays.contains(entry.first); });
+    return saved;
+  }
+  saved.arrays.merge(open_present(folder, {"overlap", "Q", "norm", "second_layer", "second_layer_next", "bias",
+                                           "bias_next", "output_bias", "output_bias_next"}));
+  if (!overlaps && fs::exists(folder / "M.npy")) saved.arrays.emplace("overlap", open_npy(folder / "M.npy"));
   saved.inputs = open_present(folder, {"samples", "samples_2", "labels", "theta", "step_size", "noise", "rows"});
   return saved;
 }
 
-SavedArrays from_archive(const fs::path& path, const Choosing& choosing) {
+SavedArrays from_archive(const fs::path& path, const Case& c, const Choosing& choosing) {
   const Archive archive = open_npz(path, [&](const std::string& name, bool alone) {
-    return alone || role_of(name) || input_role_of(name) ||
-           plain_name(name) == plain_name(choosing.column.value_or(""));
+    return alone || has_a_role(c, name) || plain_name(name) == plain_name(choosing.column.value_or(""));
   });
-  return saved_among(archive.arrays, archive.names, path.string(), choosing);
+  return saved_among(archive.arrays, archive.names, path.string(), c, choosing);
+}
+
+// A custom model's arrays have the case's own names, letter for letter.
+SavedArrays custom_among(const Arrays& named, const std::vector<std::string>& all, const std::string& place,
+                         const Case& c, const Choosing& choosing) {
+  if (choosing.column) refuse("--column: the log of a custom model has each parameter under its own name");
+  SavedArrays saved{.source = "the arrays of their names"};
+  for (const auto& [name, array] : named) {
+    if (const auto role = name == "step" ? name : log_role_in(c, name)) {
+      saved.arrays.emplace(*role, array);
+    } else if (const auto input = input_role_in(c, name)) {
+      saved.inputs.emplace(*input, array);
+    }
+  }
+  if (all == std::vector<std::string>{"arr_0"} && c.parameters().size() == 1)
+    saved.arrays.emplace("x", named.at("arr_0"));
+  for (const Parameter& p : c.parameters()) {
+    if (!saved.arrays.contains(role_of_parameter(c, p)))
+      refuse("{}: has no array for the parameter {}; it has: {}", place, p.name, listed(all));
+  }
+  return saved;
 }
 
 // The role of a named array in a log, if it has one.
-std::optional<std::string> role_in_log(const std::string& name, const Array& array, bool alone,
+std::optional<std::string> role_in_log(const Case& c, const std::string& name, const Array& array, bool alone,
                                        const Choosing& choosing) {
-  std::optional<std::string> role = role_of(name);
+  std::optional<std::string> role = role_of(name) ? role_of(name) : log_role_in(c, name);
   const bool judged = role == "x" || role == "overlap";
   if (choosing.column && plain_name(name) == plain_name(*choosing.column)) return judged ? role : "x";
   if (choosing.column && judged) return {};
@@ -101,7 +131,7 @@ std::optional<std::string> role_in_log(const std::string& name, const Array& arr
   // One number, such as T = 60, is a setting of the run and no log.
   const bool one_number =
       array.shape().empty() || (role == "step" && rank_as_steps(name) > 0 && array.bytes() == array.type().bytes);
-  if (one_number && !alone && role != "second_layer" && role != "bias") return {};
+  if (one_number && !alone && role != "second_layer" && role != "bias" && role != "output_bias") return {};
   return role;
 }
 
@@ -117,6 +147,9 @@ std::optional<std::string> role_of(const std::string& name) {
                            {"bias", {}},
                            {"bias_tail", {}},
                            {"bias_next", {}},
+                           {"output_bias", {}},
+                           {"output_bias_tail", {}},
+                           {"output_bias_next", {}},
                            {"step", step_names},
                            {"Q", {}},
                            {"overlap", {"overlaps", "m"}},
@@ -134,8 +167,18 @@ std::optional<std::string> input_role_of(const std::string& name) {
                            {"noise", {}},
                            {"rows", {}},
                            {"second_layer", {}},
-                           {"bias", {}}};
+                           {"bias", {}},
+                           {"output_bias", {}}};
   return role_among(roles, name);
+}
+
+std::optional<std::string> role_among_inputs(const Case& c, const std::string& name) {
+  return !c.model.custom && input_role_of(name) ? input_role_of(name) : input_role_in(c, name);
+}
+
+bool has_a_role(const Case& c, const std::string& name) {
+  return log_role_in(c, name) || input_role_in(c, name) ||
+         (c.model.custom ? name == "step" : role_of(name) || input_role_of(name));
 }
 
 std::size_t rank_as_steps(const std::string& name) {
@@ -143,15 +186,16 @@ std::size_t rank_as_steps(const std::string& name) {
 }
 
 bool is_companion(const std::string& role) {
-  return std::ranges::count(Names{"overlap", "Q", "norm", "second_layer", "bias"}, role) > 0;
+  return std::ranges::count(Names{"overlap", "Q", "norm", "second_layer", "bias", "output_bias"}, role) > 0;
 }
 
 SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all, const std::string& place,
-                        const Choosing& choosing) {
+                        const Case& c, const Choosing& choosing) {
+  if (c.model.custom) return custom_among(named, all, place, c, choosing);
   SavedArrays saved;
   std::map<std::string, std::string> name_of;
   for (const auto& [name, array] : named) {
-    const std::optional<std::string> role = role_in_log(name, array, all.size() == 1, choosing);
+    const std::optional<std::string> role = role_in_log(c, name, array, all.size() == 1, choosing);
     const std::optional<std::string> input = role_of(name) ? std::nullopt : input_role_of(name);
     if (role == "step" && name_of.contains("step") && rank_as_steps(name) != rank_as_steps(name_of["step"])) {
       if (rank_as_steps(name) > rank_as_steps(name_of["step"])) continue;
@@ -181,25 +225,35 @@ SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all
 }
 
 SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choosing) {
+  if (choosing.law) require_theory(c, "--law");
   const FileKind kind = fs::is_directory(path) ? FileKind::array : kind_of(path);
-  if (kind == FileKind::archive) return from_archive(path, choosing);
+  if (kind == FileKind::archive) return from_archive(path, c, choosing);
+  if (c.model.custom && c.parameters().size() > 1 && !fs::is_directory(path))
+    refuse("{}: the model has several parameters, so its log is an archive or a folder with an array for each",
+           path.string());
   if (kind == FileKind::table) return log_in_table(table_in(path), c, choosing);
   if (choosing.column) refuse("--column: {} is neither a table nor an archive", path.string());
-  return fs::is_directory(path) ? from_folder(path, choosing.law) : SavedArrays{{{"x", open_npy(path)}}};
+  return fs::is_directory(path) ? from_folder(path, c, choosing.law) : SavedArrays{{{"x", open_npy(path)}}};
 }
 
 Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role) {
   const FileKind kind = kind_of(path);
+  if (c.model.custom && kind != FileKind::archive)
+    refuse("{}: a custom model takes its inputs from an archive, or from a folder with a .npy file for each",
+           path.string());
   if (kind == FileKind::array) return {{role, open_npy(path)}};
   if (kind == FileKind::table) return inputs_in_table(table_in(path), c, role);
-  const auto [named, names] = open_npz(
-      path, [](const std::string& name, bool alone) { return input_role_of(name) || (alone && name == "arr_0"); });
+  const auto [named, names] = open_npz(path, [&](const std::string& name, bool alone) {
+    return role_among_inputs(c, name) || (alone && name == "arr_0" && !c.model.custom);
+  });
   Arrays arrays;
   for (const auto& [name, array] : named) {
-    if (const std::string own = input_role_of(name).value_or(role); !arrays.emplace(own, array).second)
+    if (const std::string own = role_among_inputs(c, name).value_or(role); !arrays.emplace(own, array).second)
       refuse("{}: has two arrays that could be '{}'", path.string(), own);
   }
-  if (!arrays.contains(role)) refuse("{}: has no array named {}; it has: {}", path.string(), role, listed(names));
+  if (c.model.custom ? arrays.empty() : !arrays.contains(role))
+    refuse("{}: has no array named {}; it has: {}", path.string(),
+           c.model.custom ? "as the case's inputs are" : role, listed(names));
   return arrays;
 }
 

@@ -36,7 +36,7 @@ SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choo
 
 // The same from arrays by the user's own names. `all` has the names of those without a role too.
 SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all, const std::string& place,
-                        const Choosing& choosing);
+                        const Case& c, const Choosing& choosing);
 
 // The inputs in an archive, or those of that role in a table or a .npy.
 Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role = "samples");
@@ -44,6 +44,9 @@ Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role 
 // The role of an array or a column, by the names that people give them: in a log, and among inputs.
 std::optional<std::string> role_of(const std::string& name);
 std::optional<std::string> input_role_of(const std::string& name);
+// The same with the roles that come from the case.
+std::optional<std::string> role_among_inputs(const Case& c, const std::string& name);
+bool has_a_role(const Case& c, const std::string& name);
 // Of several names for the steps, the one of the lowest rank counts: `step` before `t`, which may be a time.
 std::size_t rank_as_steps(const std::string& name);
 // Whether an array of that role follows from the state, and so can be judged beside it.

@@ -1,5 +1,7 @@
 #include "sgdref/io/steps.hpp"
 
+#include "sgdref/base/limits.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -35,6 +37,15 @@ std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64
   const std::uint64_t recorded = c.recorded_rows() - 1 + start;
   if (all == every_step || (all > every_step && written != recorded)) return every_step;
   return all >= recorded ? recorded : written;
+}
+
+std::uint64_t last_step_of(Arrays arrays, const StepOptions& options) {
+  const std::uint64_t rows = arrays.at("x").rows();
+  if (rows == 0) refuse("{}: has no rows", arrays.at("x").name());
+  if (!arrays.contains("step"))
+    return (rows - (options.no_start ? 0 : 1)) * std::max<std::uint64_t>(options.every, 1);
+  const std::vector<std::uint64_t> steps = numbered_steps(arrays.at("step"), rows, limits::steps);
+  return steps.back() + (arrays.contains("x_next") || (options.no_start && steps[0] == 0) ? 1 : 0);
 }
 
 std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values, const Shape& whole,

@@ -20,6 +20,9 @@ struct Steps {
 // `all` hold only separators.
 std::uint64_t rows_needed(const Case& c, const StepOptions& options, std::uint64_t written, std::uint64_t all);
 
+// The step at which a log ends, for a case whose inputs do not tell how many it has.
+std::uint64_t last_step_of(Arrays arrays, const StepOptions& options);
+
 // The steps that the rows of `values` may have, likeliest first. They come from an array named step, from the
 // options, or from the number of rows. `whole` is the shape of a log with every step, for messages.
 std::vector<Steps> read_steps(const Case& c, Arrays& arrays, const Array& values, const Shape& whole,

@@ -10,12 +10,12 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-struct Line {
+struct TextLine {
   std::size_t number;
   std::string_view text;
   bool comment;
 };
-using Lines = std::vector<Line>;
+using TextLines = std::vector<TextLine>;
 
 struct Dialect {
   std::string separators;  // with a space among them, any run of them is one
@@ -28,10 +28,10 @@ bool starts_with_error_value(std::string_view text) {
   return word.starts_with('#') && (word == "#N/A" || word.ends_with('!') || word.ends_with('?'));
 }
 
-bool is_bare(const Line& line) { return line.text.find_first_not_of(" \t,;\"") == line.text.npos; }
+bool is_bare(const TextLine& line) { return line.text.find_first_not_of(" \t,;\"") == line.text.npos; }
 
-Lines lines_of(std::string_view text) {
-  Lines lines;
+TextLines lines_of(std::string_view text) {
+  TextLines lines;
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view line(text.begin(), std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
     text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
@@ -45,7 +45,7 @@ Lines lines_of(std::string_view text) {
 }
 
 // Empty cells past the first `width` do not count.
-Texts cells_of(const Line& line, const Dialect& dialect, std::size_t width = SIZE_MAX) {
+Texts cells_of(const TextLine& line, const Dialect& dialect, std::size_t width = SIZE_MAX) {
   using Splitter = boost::escaped_list_separator<char>;
   const Splitter splitter("", dialect.separators, "\"");
   Texts cells;
@@ -58,22 +58,22 @@ Texts cells_of(const Line& line, const Dialect& dialect, std::size_t width = SIZ
 }
 
 // A long file's form is judged by some of its lines, evenly spread: about 64 kB of them, and at least 8.
-Lines sample_of(Lines lines, std::size_t bytes) {
-  std::erase_if(lines, [](const Line& line) { return line.comment || is_bare(line); });
+TextLines sample_of(TextLines lines, std::size_t bytes) {
+  std::erase_if(lines, [](const TextLine& line) { return line.comment || is_bare(line); });
   const std::size_t stride = 1 + std::min(bytes >> 16, lines.size() / 16);
-  Lines sample;
+  TextLines sample;
   for (std::size_t i = 0; i < lines.size(); i += stride) sample.push_back(lines[i]);
   return sample;
 }
 
 // The dialect is the first that reads the most text as numbers.
-std::optional<Dialect> dialect_of(const Lines& sample) {
+std::optional<Dialect> dialect_of(const TextLines& sample) {
   std::optional<Dialect> best;
   std::size_t most = 0;
   for (const char* separators : {";", "\t", " \t", ","}) {
     for (const Dialect& tried : {Dialect{separators, '.'}, Dialect{separators, ','}}) {
       std::size_t read = 0;
-      for (const Line& line : sample) {
+      for (const TextLine& line : sample) {
         for (const std::string& cell : cells_of(line, tried))
           read += parse_cell(cell, tried.point).number ? cell.size() - std::ranges::count(cell, ',') : 0;
       }
@@ -85,9 +85,9 @@ std::optional<Dialect> dialect_of(const Lines& sample) {
 
 // Which cells of a usual row are numbers. It is the median of the lines that have any, which outvotes titles and
 // damaged rows.
-std::vector<bool> usual_row(const Lines& sample, const Dialect& dialect) {
+std::vector<bool> usual_row(const TextLines& sample, const Dialect& dialect) {
   std::vector<std::vector<bool>> rows;
-  for (const Line& line : sample) {
+  for (const TextLine& line : sample) {
     std::vector<bool> row;
     for (const std::string& cell : cells_of(line, dialect)) row.push_back(parse_cell(cell, dialect.point).number);
     if (std::ranges::count(row, true) > 0) rows.push_back(row);
@@ -135,13 +135,13 @@ std::optional<Texts> names_in(Texts cells, const Texts& row, char point) {
 }
 
 // The header is the last line of names above the first sound row. np.savetxt writes it as a comment.
-void read_header(Table& table, const Lines& lines, const Dialect& dialect, const std::vector<bool>& usual) {
+void read_header(Table& table, const TextLines& lines, const Dialect& dialect, const std::vector<bool>& usual) {
   const std::size_t width = usual.size();
-  const auto sound = std::ranges::find_if(lines, [&](const Line& line) {
+  const auto sound = std::ranges::find_if(lines, [&](const TextLine& line) {
     return !line.comment && is_sound_row(cells_of(line, dialect, width), usual, dialect.point);
   });
   const Texts row = cells_of(*sound, dialect, width);
-  for (const Line& line : std::span(lines.begin(), sound)) {
+  for (const TextLine& line : std::span(lines.begin(), sound)) {
     const Texts cells = cells_of(line, dialect, width);
     if (is_bare(line)) continue;
     // Any comment would fit a single column, so one of several words is a remark.
@@ -152,14 +152,14 @@ void read_header(Table& table, const Lines& lines, const Dialect& dialect, const
 }
 
 // From the first row under the header on, every line is a row or a comment. So are the bare lines just above it.
-void read_rows(Table& table, const Lines& lines, const Dialect& dialect) {
+void read_rows(Table& table, const TextLines& lines, const Dialect& dialect) {
   const std::size_t width = table.names.size();
-  auto first = std::ranges::find_if(lines, [&](const Line& line) {
+  auto first = std::ranges::find_if(lines, [&](const TextLine& line) {
     return line.number > table.header_line && !line.comment &&
            is_row(cells_of(line, dialect, width), table, dialect.point);
   });
   while (first != lines.begin() && is_bare(first[-1])) --first;
-  for (const Line& line : std::span(first, lines.end())) {
+  for (const TextLine& line : std::span(first, lines.end())) {
     const Texts cells = cells_of(line, dialect, width);
     if (line.comment || (is_bare(line) && cells != Texts(width))) continue;
     if (cells.size() != width)
@@ -183,8 +183,8 @@ void read_rows(Table& table, const Lines& lines, const Dialect& dialect) {
 Table parse_table(std::string_view text, const std::string& name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) refuse("{}: is UTF-16; save it as UTF-8", name);
   if (text.find('\0') != text.npos) refuse("{}: is neither a .npy file, a .npz archive nor a text table", name);
-  const Lines lines = lines_of(text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0));
-  const Lines sample = sample_of(lines, text.size());
+  const TextLines lines = lines_of(text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0));
+  const TextLines sample = sample_of(lines, text.size());
   const std::optional<Dialect> dialect = dialect_of(sample);
   if (!dialect)
     refuse("{}: does not end in rows of numbers: '{:.40}'", name, sample.empty() ? "" : sample.back().text);

@@ -2,6 +2,7 @@
 
 #include "sgdref/base/limits.hpp"
 #include "sgdref/judge/heavy_ball.hpp"
+#include "sgdref/judge/logged_values.hpp"
 
 namespace sgdref {
 
@@ -25,6 +26,12 @@ Precision precision_of(const Log& log, const VerifyOptions& options) {
         "{}: holds {} values, which have too few digits for the declared {}; save the states in their own type{}",
         name, log.format->name(), precision.storage.name(),
         precision.storage.digits > 53 ? ", as text or as x and x_tail" : "");
+  }
+  for (const LoggedParameter& other : log.further) {
+    const std::optional<Format> format = other.values.type().format();
+    if (format && format->digits < std::min(precision.storage.digits, 53))
+      refuse("{}: holds {} values, which have too few digits for {}; save all parameters in the run's own type",
+             other.values.name(), format->name(), precision.storage.name());
   }
   return precision;
 }
@@ -210,12 +217,25 @@ Decision decide(const Problem& problem, Log log, const VerifyOptions& options, c
   if (problem.c.shortcut)
     refuse("{}: shortcut: it has a law and no path, so there is nothing to verify against; use the dense tensor",
            problem.c.name);
+  if (options.radius_sqrt_n && problem.c.model.custom) refuse("--radius: has no meaning with a custom model");
   if (options.radius_sqrt_n && !problem.c.model.further.empty())
     refuse("--radius: has no meaning with model.train; use model.input_scale for weights of another length");
   log.values.read_raw_as(options.precision);
   if (log.next) log.next->read_raw_as(options.precision);
-  const Claim claim{{problem.c, problem.inputs}, precision_of(log, options), options.radius_sqrt_n, options.bound};
+  Claim claim{{problem.c, problem.inputs}, precision_of(log, options), options.radius_sqrt_n, options.bound};
+  take_logged_values(log, claim);
   Decision decision = decide_printed(problem, claim, log, options, progress);
+  // PyTorch's optimisers are given a gradient that has been clipped, and optax's chains clip what they are given.
+  if (const auto& finding = decision.verdict.finding;
+      finding && finding->part == Finding::Part::gradient && claim.find<stages::Clip>() != claim.stages.end()) {
+    claim.logs_before_clipping = true;
+    Decision other = decide_printed(problem, claim, log, options, progress);
+    other.verdict.reason += ", with the logged gradients taken as not yet clipped";
+    if (!other.verdict.first_bad_step || other.verdict.first_bad_step > decision.verdict.first_bad_step)
+      decision = other;
+  }
+  decision.verdict.tried_mistakes = claim.has_known_mistakes();
+  decision.verdict.by_shadows = claim.has_formulas() && options.bound == Bound::sharp && decision.steps;
   const std::uint64_t last = log.step_of(log.rows() - 1) + (log.next ? 1 : 0);
   if (log.cut_line != 0 && decision.verdict.first_bad_step == last)
     refuse("{}: line {}: the file ends inside its last number; is it still being written?", log.values.name(),

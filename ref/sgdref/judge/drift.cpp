@@ -40,6 +40,8 @@ Drift::Drift(const Claim& claim)
   for (const Stage& stage : claim.stages) {
     if (const auto* decay = std::get_if<stages::WeightDecay>(&stage)) decay_ = std::abs(decay->lambda);
   }
+  if (const stages::Rule* rule = claim.rule())
+    decay_ = std::ranges::max(rule->recipes, {}, &stages::Rule::Recipe::decay).decay;
   const bool sums_are_finer = claim.precision.accumulator.digits > format_.digits + 8;
   if (c.space().constrained() && claim.lands(1) && sums_are_finer && !format_.flush && !claim.printing &&
       c.dimension >= 16)

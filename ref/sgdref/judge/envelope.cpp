@@ -143,6 +143,12 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
         "neighbouring states";
     return verdict;
   }
+  const stages::Rule* rule = right.rule();
+  if (rule != nullptr &&
+      std::ranges::any_of(rule->recipes, [](const auto& recipe) { return recipe.lines->mentions("bfloat16"); })) {
+    verdict.reason = "this optimiser works partly in bfloat16, which the envelope's runs do not; log every state";
+    return verdict;
+  }
   const Matrix<Quad> first = as_logged(right, log, centre->state());
   EnvelopeParts parts(right, log, centre->state());
   double spread = 0;

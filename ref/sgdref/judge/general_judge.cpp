@@ -1,11 +1,14 @@
 #include "sgdref/judge/general_judge.hpp"
 
+#include "sgdref/judge/logged_values.hpp"
+
 namespace sgdref {
 namespace {
 
 // The worst part decides.
 void merge_part(const Finding& part, Finding& all) {
-  if (!(part.ratio() <= all.ratio())) all.entry = part.entry;
+  if (!(part.ratio() <= all.ratio()))
+    std::tie(all.entry, all.part, all.beside) = std::tie(part.entry, part.part, part.beside);
   const double margin = std::max(all.margin, part.margin);
   all.keep_worse(part.test, part.error, part.bound);
   all.margin = margin;
@@ -16,15 +19,32 @@ void merge_part(const Finding& part, Finding& all) {
   all.right_direction = all.right_direction && part.right_direction;
 }
 
+// From an entry of the parameter to one of the table.
+void place_in_table(const Parameters& parameters, const Parameter& p, Finding& finding) {
+  const auto [row, column] = p.place(finding.entry % p.rows, finding.entry / p.rows, parameters.columns());
+  finding.entry = row + column * parameters.rows();
+}
+
+// An array that is zero in exact arithmetic, as the gradient of attention's key bias is, is under 2⁻⁸⁰ of the
+// others in ours. An adaptive step may magnify that by 10⁸.
+void forget_what_is_zero(const std::vector<double>& sizes, std::optional<double> Sight::*part,
+                         std::vector<Sight>& sights) {
+  const double largest = std::ranges::max(sizes);
+  for (std::size_t k = 0; k < sizes.size(); ++k) {
+    if (!(sizes[k] > 0x1p-40 * largest)) (sights[k].*part).reset();
+  }
+}
+
 }  // namespace
 
 GeneralJudge::GeneralJudge(const Claim& claim)
     : Judge(claim),
-      programs_(claim),
+      programs_(with_cut_at_gradients(claim)),
       machine_(claim.arithmetic()),
       printing_(claim.printing),
       radius_sqrt_n_(claim.radius_sqrt_n),
-      remembers_(claim.remembers()) {}
+      remembers_(claim.remembers()),
+      logged_(claim.logged) {}
 
 void GeneralJudge::on_our_scale(const State& state, const Parameter& p, Planes& planes) const {
   const auto scaled = [&]<Scalar V>(const Matrix<V>& X) {
@@ -42,8 +62,52 @@ Matrix<double> GeneralJudge::printed(const State& state) const {
   return (radius_sqrt_n_ ? 1 / std::sqrt(programs_.training.c.N()) : 1) * printing_errors(printing_, state.x);
 }
 
-bool GeneralJudge::take(std::uint64_t t, const State& x, Sums sums) {
-  const bool again = t == t_ && x == from_;
+// Buffers start at zero, whatever the log says. Returns whether the states have all that the step needs.
+bool GeneralJudge::set_logged_values(std::uint64_t t, const State& x, const State& y) {
+  const bool at_start = t == 1 || programs_.training.inputs.steps_taken(t - 1) == 0;
+  return std::ranges::all_of(logged_, [&](const std::string& name) {
+    const bool is_gradient = name.ends_with(".grad");
+    const auto& values = (is_gradient || at_start ? y : x).logged;
+    if (!values.contains(name) || !y.logged.contains(name)) return false;
+    const Matrix<double>& A = values.at(name);
+    machine_.variable(name).set_exactly(at_start && !is_gradient ? Matrix<double>(A.rows(), A.columns()) : A);
+    return true;
+  });
+}
+
+// A wrong gradient is named before anything that follows it.
+void GeneralJudge::test_logged_values(const State& y, Finding& all) {
+  const Parameters& parameters = programs_.parameters;
+  const Model& model = programs_.training.c.model;
+  std::vector<double> sizes(parameters.size());
+  Finding of_gradients;
+  for (std::size_t k = 0; k < parameters.size(); ++k) {
+    const Parameter& p = parameters[k];
+    for (const auto& [name, values] : y.logged) {
+      const bool is_gradient = name.ends_with(".grad");
+      if (!name.starts_with(p.name + '.') || (is_gradient && (is_skipped_ || (model.custom && !model.loss))))
+        continue;
+      if (programs_.training.inputs.steps_taken(t_) == 0) continue;
+      const Planes& exact = machine_.variable(is_gradient ? p.name + ".exact" : name);
+      Finding part = test_logged(values, exact);
+      place_in_table(parameters, p, part);
+      part.beside = name.substr(p.name.size());
+      part.part = is_gradient                          ? Finding::Part::gradient
+                  : logged_.contains(p.name + ".grad") ? Finding::Part::update
+                                                       : part.part;
+      if (is_gradient)
+        std::tie(sights_[k].gradient, sizes[k]) = std::pair(part.resolution, largest_magnitude(exact.high()));
+      part.resolution = INFINITY;
+      merge_part(part, all);
+      if (is_gradient) merge_part(part, of_gradients);
+    }
+  }
+  forget_what_is_zero(sizes, &Sight::gradient, sights_);
+  if (of_gradients.fails()) all = of_gradients;
+}
+
+bool GeneralJudge::take(std::uint64_t t, const State& x, const State& y, Sums sums) {
+  const bool again = t == t_ && logged_.empty() && x == from_;
   if (again && bounded_.contains(sums)) return true;
   const std::uint64_t last = std::exchange(t_, 0);
   if (remembers_ && (t != last + 1 || std::exchange(broken_, true))) return false;
@@ -56,6 +120,7 @@ bool GeneralJudge::take(std::uint64_t t, const State& x, Sums sums) {
     on_our_scale(from_, p, machine_.variable(p.name));
     if (printing_) add_errors(machine_.variable(p.name), p.taken_from(printed(x)));
   }
+  if (!set_logged_values(t, x, y)) return false;
   const std::uint64_t kinks_before = kinks_met;
   const StepProgram* program = nullptr;
   try {
@@ -65,13 +130,14 @@ bool GeneralJudge::take(std::uint64_t t, const State& x, Sums sums) {
     return false;
   }
   at_kink_ = kinks_met != kinks_before;
+  is_skipped_ = program->is_skipped;
   exact_.resize(parameters.size());
   update_ = 0;
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     const StepProgram::Outputs& numbers = program->parameters[k];
     const BoundedStep bounded{machine_.variable(parameters[k].name), machine_.output(numbers.move.value()),
                               machine_.output(numbers.sum.value_or(numbers.next)), machine_.output(numbers.next)};
-    if (!again) exact_[k].prepare(parameters[k], k == 0, numbers.test, bounded);
+    if (!again) exact_[k].prepare(parameters[k], !programs_.training.has_formulas(), numbers.test, bounded);
     exact_[k].add_bounds(bounded);
     update_ = std::hypot(update_, norm(bounded.U.high()));
   }
@@ -84,12 +150,14 @@ bool GeneralJudge::take(std::uint64_t t, const State& x, Sums sums) {
 Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double enough) {
   machine_.arithmetic.sums = sums;
   const auto settings = machine_.arithmetic.open(t);
-  if (!take(t, x, sums)) return {.judged = false};
+  if (!take(t, x, y, sums)) return {.judged = false};
 
   const Parameters& parameters = programs_.parameters;
   Finding all{.resolution = INFINITY, .update = update_, .right_direction = true};
   double distance = 0;
   Planes computed;
+  sights_.assign(parameters.size(), {});
+  std::vector<double> moves(parameters.size());
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     const Parameter& p = parameters[k];
     const ExactStep& exact = exact_[k];
@@ -100,8 +168,13 @@ Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State&
     if (printing_) errors = {p.taken_from(printed(x)), p.taken_from(printed(y)), norm(printed(y)), 1 + update_};
     for (std::size_t point = 0; point < exact.points(); ++point) {
       Finding part = exact.test(point, computed, errors);
-      const auto [row, column] = p.place(part.entry % p.rows, part.entry / p.rows, parameters.columns());
-      part.entry = row + column * parameters.rows();
+      place_in_table(parameters, p, part);
+      part.part = logged_.empty() || !logged_.contains(p.name + ".grad") ? part.part : Finding::Part::update;
+      // On a manifold an error of 8 roundings in norm has its second chance.
+      const double in_norm =
+          exact.kind().compare == PointTest::Compare::entries ? 0 : 8 * roundoff.u_float / part.update;
+      sights_[k].step = std::fmin(sights_[k].step.value_or(INFINITY), part.resolution + in_norm);
+      moves[k] = std::max(moves[k], part.update);
       distance = std::hypot(distance, part.distance);
       if (parameters.size() * exact.points() == 1) {
         all = part;
@@ -118,8 +191,25 @@ Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State&
     const auto of_computed = [&]<Scalar V>() { return p.space.distance(values_of<V>(computed)); };
     distance = std::hypot(distance, in_exact_numbers(!computed.wide.empty(), of_computed));
   }
+  forget_what_is_zero(moves, &Sight::step, sights_);
+  if (!logged_.empty()) test_logged_values(y, all);
   all.distance = distance;
   return all;
+}
+
+// Where rounding may be all there is to a gradient, an adaptive rule can move that entry either way by as much as
+// it moves any. Only an error beyond that counts. A dead neuron's gradient is not lost, but zero in every program.
+void GeneralJudge::excuse_lost_gradients(const Parameter& p, Gap& gap) {
+  const Training& training = programs_.training;
+  if (training.rule() == nullptr || !training.c.model.loss || is_skipped_ || logged_.contains(p.name + ".grad"))
+    return;
+  const Planes& G = machine_.variable(p.name + ".exact");
+  const double usual = 4 * std::max(largest_magnitude(gap.move), training.inputs.step_size(t_));
+  each<double>(p.size(), [usual, zero = 1e3 * roundoff.tiny, g = G.high().data(), e = errors_of(G),
+                          error = gap.error.data()](std::size_t i) {
+    const bool is_lost = std::abs(g[i]) <= e[i] / 2 && e[i] > zero;
+    error[i] = is_lost && std::abs(error[i]) <= usual ? 0 : +error[i];
+  });
 }
 
 void GeneralJudge::measure(const State& x, const State& y, Gap& gap) {
@@ -134,12 +224,14 @@ void GeneralJudge::measure(const State& x, const State& y, Gap& gap) {
     on_our_scale(y, parameters[k], planes);
     exact.match_signs(planes);
     parts[k].error = difference(planes, exact.next());
+    excuse_lost_gradients(parameters[k], parts[k]);
     if (exact.kind().compare != PointTest::Compare::entries)
       parts[k].keep_tangent_parts(parameters[k].space, exact.next().high());
   }
   gap.move = parameters.table_of<double>([&](std::size_t k) { return std::move(parts[k].move); });
   gap.error = parameters.table_of<double>([&](std::size_t k) { return std::move(parts[k].error); });
   gap.at_kink = at_kink_;
+  gap.sights = sights_;
   gap.scale_by(radius_sqrt_n_ ? std::sqrt(programs_.training.c.N()) : 1);
 }
 

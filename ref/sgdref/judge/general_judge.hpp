@@ -18,7 +18,10 @@ class GeneralJudge final : public Judge {
 
  private:
   Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double enough) override;
-  bool take(std::uint64_t t, const State& x, Sums sums);
+  bool take(std::uint64_t t, const State& x, const State& y, Sums sums);
+  bool set_logged_values(std::uint64_t t, const State& x, const State& y);
+  void test_logged_values(const State& y, Finding& all);
+  void excuse_lost_gradients(const Parameter& p, Gap& gap);
 
   // One parameter of a state. The planes may refer to the state.
   void on_our_scale(const State& state, const Parameter& p, Planes& planes) const;
@@ -29,6 +32,7 @@ class GeneralJudge final : public Judge {
   Printing printing_;
   bool radius_sqrt_n_;
   bool remembers_;
+  std::set<std::string> logged_;
 
   // The last step that was taken. Many a y is tried against the same one.
   std::uint64_t t_ = 0;
@@ -37,7 +41,9 @@ class GeneralJudge final : public Judge {
   std::vector<ExactStep> exact_;
   double update_ = 0;  // ‖U‖ over all parameters
   bool at_kink_ = false;
-  bool broken_ = false;  // a step has not been finished, so the buffers are void
+  bool is_skipped_ = false;
+  std::vector<Sight> sights_;  // of the last check
+  bool broken_ = false;        // a step has not been finished, so the buffers are void
 };
 
 }  // namespace sgdref

@@ -6,7 +6,8 @@ std::optional<Claim> as_heavy_ball(const Claim& claim, Transitions transitions, 
   Claim other = claim;
   const auto stage = other.find<stages::Momentum>();
   if (stage == other.stages.end() || std::get<stages::Momentum>(*stage).nesterov || claim.inputs.scheduled ||
-      claim.c.parameters().manifold().constrained() || other.find<stages::SecondLayerRate>() != other.stages.end())
+      !claim.logged.empty() || claim.c.parameters().manifold().constrained() ||
+      other.find<stages::SecondLayerRate>() != other.stages.end())
     return {};
   std::get<stages::Momentum>(*stage).from_states = true;
 

@@ -1,5 +1,6 @@
 #include "sgdref/judge/judge.hpp"
 
+#include "sgdref/bound/shadows.hpp"
 #include "sgdref/judge/general_judge.hpp"
 #include "sgdref/judge/ridge_judge.hpp"
 
@@ -18,11 +19,14 @@ double sample_bytes(const Claim& claim) {
   return needs_mpfr(claim) || claim.c.model.is_opaque ? tracked_bytes(claim) : sizeof(double);
 }
 
-// The mean size of a number in a sample and six states.
+// The mean size of a number in a sample, six states, and what a user's formulas keep.
 double bytes_for_limit(const Claim& claim) {
   const double in_states = 6 * claim.c.state_entries();
   const double in_sample = claim.c.sample_entries();
-  return (sample_bytes(claim) * in_sample + tracked_bytes(claim) * in_states) / (in_sample + in_states);
+  const double in_formulas = claim.c.formula_entries / 4;
+  const double with_shadows = tracked_bytes(claim) + shadow_count * sizeof(double);
+  return (sample_bytes(claim) * in_sample + tracked_bytes(claim) * in_states + with_shadows * in_formulas) /
+         (in_sample + in_states + in_formulas);
 }
 
 Finding not_finite(const State& state) {
@@ -39,7 +43,8 @@ Finding check_against(const Claim& claim, const Matrix<S>& start, const State& y
   for (std::size_t j = 0; j < rough.columns(); ++j)
     relative = std::max(relative, std::fmin(norm_tolerance({rough.column(j), rough.rows()}), 0.25 + r.u));
   // Columns that are made orthogonal once more move in norm, and not each entry by a share of itself.
-  const bool mixes = claim.c.space().point_test(Retraction::polar).compare == PointTest::Compare::span;
+  const bool mixes =
+      std::ranges::any_of(claim.c.parameters(), [](const Parameter& p) { return p.space.mixes_columns(); });
   const double absolute = 4 * r.tiny + (mixes ? 8 * r.u : 0);
   const auto to_unit = claim.to_unit<Quad>();
   Finding finding{Finding::Test::start};
@@ -99,7 +104,7 @@ Finding Judge::check(std::uint64_t t, const State& x, const State& y, double eno
 double judge_bytes(const Claim& claim) {
   const Case& c = claim.c;
   if (suits_ridge_judge(claim)) return 10 * sizeof(double) * c.N();
-  return bytes_for_limit(claim) * (c.sample_entries() + 6 * c.state_entries());
+  return bytes_for_limit(claim) * (c.sample_entries() + 6 * c.state_entries() + c.formula_entries / 4);
 }
 
 bool has_room_to_judge(const Claim& claim) {

@@ -15,17 +15,22 @@ inline constexpr std::array<std::string_view, 2> bound_names{"sharp", "worst-cas
 // What a log is said to come from: a program, in a precision, on a sphere of some radius.
 struct Claim : Training {
   Precision precision;
-  bool radius_sqrt_n = false;  // its states are √N times ours
-  Bound bound = Bound::sharp;  // on its long sums
-  Printing printing;           // of its log, where that has lost digits
-  double start_distance = 0;   // of its start from the manifold
+  bool radius_sqrt_n = false;         // its states are √N times ours
+  Bound bound = Bound::sharp;         // on its long sums
+  Printing printing;                  // of its log, where that has lost digits
+  double start_distance = 0;          // of its start from the manifold
+  std::set<std::string> logged;       // the gradients and buffers that its log has, such as x.grad
+  bool logs_before_clipping = false;  // those gradients
 
+  // The known mistakes are those of the built-in steps. Any other claim is weighed by its bounds (sight.hpp).
+  [[nodiscard]] bool has_known_mistakes() const { return !has_formulas() && logged.empty(); }
   [[nodiscard]] Sums sums() const { return bound == Bound::sharp ? Sums::sharp : Sums::worst_case; }
 
   // The arithmetic in which its steps are bounded.
   [[nodiscard]] BoundArithmetic arithmetic() const {
     BoundArithmetic settings(precision);
     const Roundoff& r = settings.update;
+    settings.has_shadows = bound == Bound::sharp;
     settings.start_distance = start_distance;
     settings.drift_per_step =
         static_cast<double>(c.model.rank) * (4 * std::sqrt(c.N()) * r.u_sum + 16 * r.u + 4 * r.u_cut);
@@ -42,6 +47,8 @@ struct Claim : Training {
 struct Finding {
   enum class Test { coordinate, norm, across_span, within_span, not_finite, start };
 
+  enum class Part { unknown, gradient, update };
+
   Test test = Test::coordinate;  // the one with the worst ratio
   std::size_t entry = 0;         // the worst one, counted down the columns
   double error = 0;
@@ -54,6 +61,8 @@ struct Finding {
   bool by_norm = false;          // some coordinates are outside their bounds, but by little in all
   bool drifted = false;          // it is not judged, because x is farther from the manifold than rounding explains
   double margin = 0;             // the ratio, where each test counts in the form that is kindest to y
+  Part part = Part::unknown;     // of the step, where a logged gradient tells
+  std::string beside;            // ".grad" or a buffer's ".m", where the entry is not the parameter's own
 
   [[nodiscard]] double ratio() const { return error / bound; }
   void keep_worse(Test other, double its_error, double its_bound) {
@@ -64,11 +73,18 @@ struct Finding {
   [[nodiscard]] bool fails() const { return judged && !(error <= bound); }
 };
 
+// For one parameter in one step: a bound over what it bounds, at the entry where that is least. There is none for a
+// parameter that does not move, or for a gradient that is zero or not logged.
+struct Sight {
+  std::optional<double> step, gradient;
+};
+
 // A step as it is, whatever its bound. Both matrices are on the scale of the program's own states.
 struct Gap {
   Matrix<double> move;   // the exact next state less x
   Matrix<double> error;  // y less the exact next state
   bool at_kink = false;  // a right program may have taken another slope than ours
+  std::vector<Sight> sights;
 
   // For a step that ends on the manifold, at R. A retraction resets the distance from it, which has its own test.
   // An error as long as a column stays whole, or −R would count as R.
@@ -82,7 +98,8 @@ class Judge {
   static std::unique_ptr<Judge> of(const Claim& claim);
   static std::unique_ptr<Judge> general(const Claim& claim);
 
-  explicit Judge(const Claim& claim) : sums_(claim.sums()), may_retry_(!claim.remembers()) {}
+  explicit Judge(const Claim& claim)
+      : sums_(claim.sums()), may_retry_(!claim.remembers() && !claim.has_formulas()) {}
   Judge(const Judge&) = delete;
   Judge& operator=(const Judge&) = delete;
   virtual ~Judge() = default;

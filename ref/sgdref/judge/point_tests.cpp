@@ -50,9 +50,10 @@ Matrix<double> ExactStep::at(std::size_t point, const Matrix<double>& plane) con
   return part;
 }
 
-void ExactStep::prepare(const Parameter& parameter, bool is_weights, const PointTest& test,
+void ExactStep::prepare(const Parameter& parameter, bool second_chance, const PointTest& test,
                         const BoundedStep& step) {
-  std::tie(test_, is_weights_, rows_) = std::tie(test, is_weights, parameter.rows);
+  std::tie(test_, second_chance_, rows_) = std::tie(test, second_chance, parameter.rows);
+  is_weights_ = parameter.first_row == 0;
   const bool by_columns = test.by_columns || (test.compare == PointTest::Compare::entries && rows_ > 1);
   width_ = by_columns ? 1 : parameter.columns;
   std::tie(next_.own, next_.low, next_.wide) = std::tie(step.next.high(), step.next.low, step.next.wide);
@@ -66,8 +67,10 @@ void ExactStep::add_bounds(const BoundedStep& step) {
   const Planes& z = test_.compare == PointTest::Compare::direction_of_sum ? step.sum : step.next;
   if (test_.compare != PointTest::Compare::span) {
     kept.of_entries.reshape(z.size(), 1);
-    fill_each(z.size(), kept.of_entries.data(), [error = errors_of(z), mass = masses_of(z)](std::size_t i) {
-      return coordinate_bound(error[i], std::abs(mass[i]));
+    const double spare =
+        !second_chance_ && test_.compare == PointTest::Compare::entries ? roundings_for_algebra : spare_roundings;
+    fill_each(z.size(), kept.of_entries.data(), [spare, error = errors_of(z), mass = masses_of(z)](std::size_t i) {
+      return coordinate_bound(error[i], std::abs(mass[i]), spare);
     });
   }
   kept.points.assign(points(), {});
@@ -141,7 +144,7 @@ Finding ExactStep::test_entries(std::size_t point, const Planes& y, const Printe
                   .resolution = 1 / largest_magnitude(entrywise<double>(std::divides{}, U, B)),
                   .update = bounds().points[point].update};
   finding.keep_worse(Finding::Test::coordinate, std::abs(errors[finding.entry]), B[finding.entry]);
-  if (finding.fails() && rows_ > 1)
+  if (finding.fails() && rows_ > 1 && second_chance_)
     pass_if_small_in_norm(ratio_in_norm(errors, B, U, bounds().points[point].size), finding);
   finding.right_direction = !is_weights_ && !finding.fails();
   return finding;

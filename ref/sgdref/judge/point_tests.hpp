@@ -26,8 +26,9 @@ struct PrintedErrors {
 // The exact step of one parameter, ready for any number of candidates. It needs a Roundoff in force.
 class ExactStep {
  public:
-  // Takes the step's values. `is_weights` is true for x.
-  void prepare(const Parameter& parameter, bool is_weights, const PointTest& test, const BoundedStep& step);
+  // Takes the step's values. Free weights of a built-in step get a second chance in norm, and those of formulas
+  // none.
+  void prepare(const Parameter& parameter, bool second_chance, const PointTest& test, const BoundedStep& step);
   // Takes the same step's bounds, for the kind of Sums in force. The tests use those of the kind in force then.
   void add_bounds(const BoundedStep& step);
 
@@ -76,6 +77,7 @@ class ExactStep {
 
   PointTest test_;
   bool is_weights_ = true;
+  bool second_chance_ = true;
   std::size_t rows_ = 0;
   std::size_t width_ = 0;  // the columns of a point
   Planes next_;            // its values

@@ -14,8 +14,8 @@ namespace sgdref {
 inline bool suits_ridge_judge(const Claim& claim) {
   const std::optional<PlainStep> step = as_plain_step(claim.c, claim.stages);
   const bool printed = claim.printing || claim.inputs.of_samples || claim.inputs.of_labels;
-  return !printed && claim.c.model.slope && step && !step->full_batch && step->update.batch == 1 &&
-         step->space.constrains_each_column() &&
+  return !printed && claim.logged.empty() && !claim.inputs.samples_at && claim.c.model.slope && step &&
+         !step->full_batch && step->update.batch == 1 && step->space.constrains_each_column() &&
          (step->update.retraction == Retraction::polar || step->update.retraction == Retraction::polar_tangent);
 }
 

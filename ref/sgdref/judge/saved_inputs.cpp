@@ -1,7 +1,9 @@
 #include "sgdref/judge/saved_inputs.hpp"
 
 #include "sgdref/base/progress.hpp"
+#include "sgdref/io/case_names.hpp"
 #include "sgdref/judge/companions.hpp"
+#include "sgdref/model/custom.hpp"
 #include "sgdref/model/network.hpp"
 
 namespace sgdref {
@@ -35,6 +37,26 @@ struct Sequence {
   std::function<std::uint64_t(std::uint64_t)> of_step = [](std::uint64_t t) { return t - 1; };
 };
 
+std::optional<Sequence> custom_sequence(const Problem& problem, const std::string& role) {
+  const CustomModel& model = *problem.c.model.custom;
+  for (const CustomModel::Named& constant : model.constants) {
+    if (role == of_constant + constant.name)
+      return Sequence{1, entries_in(constant.shape),
+                      [&](std::uint64_t /*k*/) { return problem.inputs.constants->at(constant.name); }};
+  }
+  for (std::size_t first = 0; const CustomModel::Named& input : model.inputs) {
+    const std::size_t size = entries_in(input.shape);
+    const auto item = [&problem, first, size](std::uint64_t k) {
+      Sample sample;
+      problem.inputs.sample(k, sample);
+      return rows_of(sample.arrays[0], first, size);
+    };
+    if (role == of_input + input.name) return Sequence{problem.c.sample_rows(), size, item};
+    first += size;
+  }
+  return {};
+}
+
 // Nothing, where the case has no such input.
 std::optional<Sequence> sequence_of(const Problem& problem, const std::string& role) {
   const Case& c = problem.c;
@@ -45,7 +67,7 @@ std::optional<Sequence> sequence_of(const Problem& problem, const std::string& r
     return Sequence{c.steps, 1, [&, one](std::uint64_t k) { return one(inputs.step_size(k + 1)); }, 16};
   if (role == "rows")
     return Sequence{c.steps * c.update.batch, 1,
-                    [&, one](std::uint64_t k) { return one(static_cast<double>(inputs.row_of(k))); }, 0};
+                    [&, one](std::uint64_t k) { return one(inputs.listed_row(k, c.update.batch)); }, 0};
   if (role == "noise") {
     if (c.dynamics.kind != Dynamics::Kind::langevin) return {};
     return Sequence{c.steps, c.dimension * c.model.rank, [&](std::uint64_t k) {
@@ -54,6 +76,8 @@ std::optional<Sequence> sequence_of(const Problem& problem, const std::string& r
                       return transpose(Xi);
                     }};
   }
+  if (c.model.custom) return custom_sequence(problem, role);
+  if (role.starts_with(of_update)) return {};
   const std::size_t which = role == "samples_2" ? 1 : 0;
   const bool labels = role == "labels";
   if (c.shortcut || which >= c.model.orders().size() || (labels && !c.model.labelled)) return {};
@@ -87,7 +111,7 @@ void require_same_sequence(const Problem& problem, const std::string& role, cons
 
   // They may be in our order, in the order of their use, or beside the state that they led to or were applied to.
   std::vector<Alignment> alignments{std::identity{}};
-  const bool of_samples = role.starts_with("samples") || role == "labels";
+  const bool of_samples = role.starts_with("samples") || role == "labels" || role.starts_with(of_input);
   if (of_samples && problem.inputs.rows)
     alignments.emplace_back(
         [&](std::uint64_t k) { return k < c.steps * c.update.batch ? problem.inputs.row_of(k) : ours.count; });
@@ -176,11 +200,12 @@ void require_fixed_parts(const Case& c, const Arrays& arrays, const Precision& p
   const auto* network = std::any_cast<Network>(&c.model.formulas);
   for (const auto& [role, given] : arrays) {
     const std::string part = role.substr(0, role.rfind("_next"));
-    if ((part != "second_layer" && part != "bias") || c.model.trains(part)) continue;
+    if ((part != "second_layer" && part != "bias" && part != "output_bias") || c.model.trains(part)) continue;
     // Any other model is as a neuron of weight 1 and bias 0.
-    const std::vector<double> ours = network == nullptr
-                                         ? std::vector{part == "bias" ? 0.0 : 1.0}
-                                         : (part == "bias" ? network->bias : network->second_layer).values;
+    const std::vector<double> ours = network == nullptr ? std::vector{part == "second_layer" ? 1.0 : 0.0}
+                                     : part == "second_layer"
+                                         ? network->second_layer.values
+                                         : (part == "bias" ? network->bias : network->output_bias).values;
     const std::vector<double> theirs = Array(given).read_all();
     if (theirs.size() != 1 && theirs.size() % ours.size() != 0)
       refuse("{}: has the shape {}, but the case's {} has {} entries", given.name(), shape_text(given.shape()),

@@ -8,6 +8,7 @@
 #include "sgdref/base/limits.hpp"
 #include "sgdref/base/parallel.hpp"
 #include "sgdref/judge/audit.hpp"
+#include "sgdref/judge/sight.hpp"
 
 namespace sgdref {
 namespace {
@@ -45,6 +46,7 @@ struct Tally {
   std::uint64_t drift = 0;  // Σ‖U‖²/2, in units of which whole_drift make twice the norm's tolerance
   Lowest finest;
   Lowest longest;
+  Sights sights;
 
   void add(std::uint64_t index, const Finding& finding, double tolerance, bool may_tell) {
     if (finding.fails() && index < first_bad) std::tie(first_bad, at_first_bad) = std::tie(index, finding);
@@ -79,6 +81,7 @@ struct Tally {
     worst_ratio = std::max(worst_ratio, other.worst_ratio);
     distance = std::max(distance, other.distance);
     drift += other.drift;
+    sights.merge(other.sights);
     for (const auto& [score, index] : other.finest.entries) finest.offer(score, index);
     for (const auto& [score, index] : other.longest.entries) longest.offer(score, index);
   }
@@ -137,7 +140,8 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
       worker.judge->measure(x, y, worker.gap);
       piece.steps.push_back(in_parts(right, parameters, t, x, worker.gap));
       piece.drift.add(x, worker.gap, worker.step_size(t));
-      if (remembers && !worker.tally.shows_movement && finding.resolution < 1)
+      worker.tally.sights.add(worker.gap.sights);
+      if (remembers && right.has_known_mistakes() && !worker.tally.shows_movement && finding.resolution < 1)
         worker.tally.shows_movement = try_check(*worker.judge, t, x, x).fails();
     }
     if (auditing) audit.take(task, std::move(piece));
@@ -167,7 +171,8 @@ void pass_if_it_moved(const Claim& claim, const Tally& tally, StepEvidence& evid
     const Finding frozen = check_at(claim, transitions, index, &transitions.read(index).x);
     return frozen.fails() || (frozen.by_norm && !tally.by_norm);
   };
-  if (!tally.shows_movement && std::ranges::none_of(evidence.telling, shows_movement)) {
+  if (claim.has_known_mistakes() && !tally.shows_movement &&
+      std::ranges::none_of(evidence.telling, shows_movement)) {
     verdict.reason =
         "no step breaks its bound, but a run that never moved would pass too; take a larger step, or a wider "
         "precision";
@@ -187,8 +192,11 @@ std::string why_unjudged(const Claim& claim, Transitions& transitions, std::uint
     return fmt::format(
         "step {} depends on what the optimiser remembers of the steps before it, and the log lacks some of them; "
         "log "
-        "every state from the start",
-        t);
+        "every state from the start{}",
+        t,
+        claim.buffer_names().contains(claim.c.parameters()[0].name + ".before")
+            ? ""
+            : ", or the buffers beside the states");
   }
   if (check_at(claim, transitions, index).drifted) {
     return fmt::format(
@@ -251,6 +259,8 @@ Verdict judge_steps(const Claim& claim, StepEvidence& evidence, const VerifyOpti
     evidence.lengths_add_up = tally.drift >= Tally::whole_drift;
     pass_if_it_moved(claim, tally, evidence, verdict);
     if (const std::optional<Doubt> doubt = audit.doubt()) verdict.withhold_pass(*doubt);
+    if (claim.has_known_mistakes() || !verdict.passed()) return verdict;
+    if (const std::optional<Doubt> doubt = tally.sights.weigh(claim.c, verdict)) verdict.withhold_pass(*doubt);
   }
   return verdict;
 }

@@ -52,23 +52,29 @@ void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool co
       {"incomplete", "no logged step is known to be wrong, but the run ended early or was not saved whole"}};
 }
 
-std::string name_of_entry(const Case& c, std::size_t entry) {
+std::pair<std::string, Shape> place_of_entry(const Case& c, std::size_t entry) {
   const Parameters parameters = c.parameters();
-  const std::size_t row = entry % parameters.rows();
-  const std::size_t column = entry / parameters.rows();
-  if (row >= c.dimension) {
-    const Parameter& p = parameters[parameters.at_row(row)];
-    const std::size_t k = (row - p.first_row) * parameters.columns() + column;
-    return p.rows == 1 ? fmt::format("{}[{}]", p.name, k)
-                       : fmt::format("{}[{}, {}]", p.name, k / p.columns, k % p.columns);
-  }
-  return c.model.has_columns ? fmt::format("coordinate ({}, {})", row, column) : fmt::format("coordinate {}", row);
+  const Parameter& p = parameters[parameters.at_row(entry % parameters.rows())];
+  std::size_t k = (entry % parameters.rows() - p.first_row) * parameters.columns() + entry / parameters.rows();
+  if (p.transposed) k = k / p.columns + k % p.columns * p.rows;
+  Shape index(p.shape.size());
+  for (std::size_t axis = index.size(); axis-- > 0; k /= p.shape[axis]) index[axis] = k % p.shape[axis];
+  return {p.name, index};
+}
+
+std::string name_of_entry(const Case& c, std::size_t entry, const std::string& beside) {
+  const auto [name, index] = place_of_entry(c, entry);
+  const std::string numbers = fmt::format("{}", fmt::join(index, ", "));
+  if (name == "x" && beside.empty() && !c.model.custom)
+    return "coordinate " + (index.size() > 1 ? '(' + numbers + ')' : numbers);
+  return index.empty() ? name + beside : fmt::format("{}{}[{}]", name, beside, numbers);
 }
 
 std::string name_of_column(const Case& c, const Parameter& p, std::size_t column) {
+  if (p.transposed && p.shape.size() == 2) return fmt::format("row {} of {}", column, p.name);
+  if (c.model.custom && p.shape.size() != 2) return p.name;
   if (p.rows == 1) return fmt::format("{}[{}]", p.name, column);
-  return (p.first_row == 0 ? c.model.has_columns : p.columns > 1) ? fmt::format("column {} of {}", column, p.name)
-                                                                  : p.name;
+  return p.shape.size() > 1 ? fmt::format("column {} of {}", column, p.name) : p.name;
 }
 
 void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& finding) {
@@ -76,7 +82,7 @@ void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& fi
   verdict.first_bad_step = t;
   verdict.finding = finding;
   verdict.worst_ratio = finding.ratio();
-  const std::string place = name_of_entry(c, finding.entry);
+  const std::string place = name_of_entry(c, finding.entry, finding.beside);
   const std::string amount = fmt::format("by {:.3g} against a bound of {:.3g} (ratio {:.3g})", finding.error,
                                          finding.bound, finding.ratio());
   switch (finding.test) {
@@ -87,7 +93,10 @@ void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& fi
       verdict.reason = fmt::format("step 0: {} differs from the start {}", place, amount);
       break;
     case Finding::Test::norm:
-      verdict.reason = fmt::format("step {}: the norm, common to every coordinate, is off {}", t, amount);
+      verdict.reason =
+          c.model.custom
+              ? fmt::format("step {}: the norm of {} is off {}", t, place_of_entry(c, finding.entry).first, amount)
+              : fmt::format("step {}: the norm, common to every coordinate, is off {}", t, amount);
       break;
     case Finding::Test::coordinate:
       verdict.reason = fmt::format("step {}: {} is off {}", t, place, amount);
@@ -97,6 +106,7 @@ void fail_at(Verdict& verdict, const Case& c, std::uint64_t t, const Finding& fi
       verdict.reason = fmt::format("step {}: the state is off {} the exact step's span {}, most at {}", t,
                                    finding.test == Finding::Test::across_span ? "across" : "within", amount, place);
   }
+  if (finding.part == Finding::Part::update) verdict.reason += ", in the update from the logged gradient";
 }
 
 }  // namespace sgdref

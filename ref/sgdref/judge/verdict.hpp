@@ -52,7 +52,10 @@ struct Verdict {
   std::optional<Finding> finding;  // at the first bad step
   std::optional<double> manifold_distance;
   std::optional<double> smallest_step_error;
-  std::optional<std::uint64_t> horizon;  // the last step at which an envelope says something
+  std::optional<double> smallest_gradient_error;  // where gradients are logged
+  bool tried_mistakes = true;                     // the known ones, for `blind_to` and `diagnosis`
+  bool by_shadows = false;                        // the bound of a user's formulas is theirs
+  std::optional<std::uint64_t> horizon;           // the last step at which an envelope says something
   std::optional<double> false_alarm_rate;
   std::vector<std::string> blind_to;
   std::vector<Diagnosis> diagnosis;                      // likeliest first
@@ -83,8 +86,10 @@ bool was_to_go_on(const std::vector<std::uint64_t>& steps, const Case& c);
 // It is no pass either if it `breaks_off`: by its own pattern it should have had more rows.
 void note_last_step(Verdict& verdict, const Case& c, std::uint64_t last, bool complete, bool breaks_off = false);
 
-// Such as "coordinate 5" or "bias[2]", for an entry that is counted down the columns.
-std::string name_of_entry(const Case& c, std::size_t entry);
+// The parameter that has an entry of the table, which is counted down the columns; and its index there.
+std::pair<std::string, Shape> place_of_entry(const Case& c, std::size_t entry);
+// Such as "coordinate 5", "bias[2]" or "W.grad[3, 1]".
+std::string name_of_entry(const Case& c, std::size_t entry, const std::string& beside = "");
 // "column 3 of x" or "bias[3]", or "x" where that is one vector.
 std::string name_of_column(const Case& c, const Parameter& p, std::size_t column);
 

@@ -1,5 +1,6 @@
 #include "sgdref/model/model.hpp"
 
+#include "sgdref/model/custom.hpp"
 #include "sgdref/program/derivative.hpp"
 
 namespace sgdref {
@@ -12,7 +13,8 @@ Values Model::gradient(const Values& x, const Batch& batch) const {
 
 Parameters Model::parameters(std::size_t N, const Space& space) const {
   Parameters all;
-  all.add({"x", N, rank, space});
+  all.add(custom ? custom->parameters[0]
+                 : Parameter{"x", N, rank, space, 0, has_columns ? Shape{N, rank} : Shape{N}});
   for (const Parameter& parameter : further) all.add(parameter);
   return all;
 }

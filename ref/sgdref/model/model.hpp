@@ -54,6 +54,8 @@ struct Laws {
   Law latent = Law::normal;
 };
 
+struct CustomModel;  // custom.hpp
+
 struct Model {
   template <class S>
   using Slope = S(const S& s, const S& y);
@@ -69,6 +71,8 @@ struct Model {
   // holds where G is affine in x, in phase retrieval, and for any model that does not say.
   bool matrix_form = true;
   std::any formulas;  // the struct that the model was made from
+  // Where the case writes the model out. Its loss and its gradient are those of the whole batch, and no sums.
+  std::shared_ptr<const CustomModel> custom;
 
   std::function<void(const Source& source, const Matrix<double>& theta, Sample& sample)> draw;
   // A row with the loss of each sample, given the parameters in their order. It may be empty.

@@ -1,6 +1,7 @@
 #include "sgdref/model/network.hpp"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "sgdref/special/neuron_means.hpp"
 
@@ -36,19 +37,23 @@ Network::Teacher parse_teacher(const Field& field, const Activation& student, st
 }  // namespace
 
 Network Network::parse(const Field& model) {
-  model.allow(
-      {"kind", "width", "activation", "loss", "noise", "second_layer", "bias", "train", "teacher", "input_scale"});
+  model.allow({"kind", "width", "activation", "loss", "noise", "second_layer", "bias", "output_bias", "train",
+               "teacher", "input_scale"});
   const std::size_t width = model["width"].integer(1, limits::width);
-  Network net{parse_activation(model["activation"]), Loss(model),
+  Network net{parse_activation(model["activation"]),
+              Loss(model),
               per_neuron(model, "second_layer", width, 1 / static_cast<double>(width)),
-              per_neuron(model, "bias", width, 0)};
+              per_neuron(model, "bias", width, 0),
+              {{model.has("output_bias") ? model["output_bias"].number() : 0}, model.has("output_bias")}};
   if (model.has("teacher")) net.teacher = parse_teacher(model["teacher"], net.f, width);
   if (model.has("noise")) net.sigma = model["noise"].non_negative();
   if (model.has("input_scale")) net.kappa = model["input_scale"].positive();
   if (model.has("train") && model["train"].json() != Json::array()) {
-    for (const Field& part : model["train"].list(2))
-      (part.index_in({"second-layer", "bias"}) == 0 ? net.second_layer : net.bias).parameter = 1;
-    if (net.second_layer.parameter && net.bias.parameter) net.bias.parameter = 2;
+    std::set<std::size_t> trained;
+    for (const Field& part : model["train"].list(3))
+      trained.insert(part.index_in({"second-layer", "bias", "output-bias"}));
+    for (std::size_t count = 0; const std::size_t k : trained)
+      (k == 0 ? net.second_layer : k == 1 ? net.bias : net.output_bias).parameter = ++count;
   }
   return net;
 }
@@ -57,13 +62,14 @@ void Network::describe(Model& model) const {
   model.rank = second_layer.values.size();
   model.teacher_rank = teacher.c.size();
   model.labelled = true;
-  for (const auto& [name, part] : {std::pair{"second_layer", &second_layer}, {"bias", &bias}}) {
-    const Matrix<double> start(part->values.data(), part->values.data() + model.rank);
-    const FurtherParameter parameter{Parameter{name, 1, model.rank}, transpose(start), part->stated};
+  for (const auto& [name, part] :
+       {std::pair{"second_layer", &second_layer}, {"bias", &bias}, {"output_bias", &output_bias}}) {
+    const Matrix<double> start(part->values.data(), part->values.data() + part->values.size());
+    const FurtherParameter parameter{Parameter{name, 1, start.size()}, transpose(start), part->stated};
     if (part->parameter) model.further.push_back(parameter);
   }
   model.draw = [*this](const Source& source, const Matrix<double>& V, Sample& sample) { draw(source, V, sample); };
-  if (!teacher.c.empty() && !teacher.link && L.kind() != Loss::Kind::written)
+  if (!teacher.c.empty() && !teacher.link && L.kind() != Loss::Kind::written && !output_bias.is_there())
     model.population_at = [*this](const Matrix<double>& X, const Matrix<double>& V) { return population_at(X, V); };
 }
 

@@ -1,4 +1,4 @@
-// A network of two layers. With s = κXᵀa for the input scale κ, it predicts p = Σ_j c_j f(s_j + b_j).
+// A network of two layers. With s = κXᵀa for the input scale κ, it predicts p = Σ_j c_j f(s_j + b_j) + d.
 // The label is y = Σ_l c*_l f*(t_l) + σε with t = κVᵀa, or link(t_1, t_2, …) + σε, and a is normal.
 #pragma once
 
@@ -17,6 +17,7 @@ struct Network {
     bool stated = false;
     std::optional<std::size_t> parameter;  // its number
 
+    [[nodiscard]] bool is_there() const { return parameter || stated; }
     // As a column.
     [[nodiscard]] Value in(const Values& x) const {
       return parameter ? transpose(x[*parameter]) : column_from(values);
@@ -33,6 +34,7 @@ struct Network {
   Loss L;
   PerNeuron second_layer;
   PerNeuron bias;
+  PerNeuron output_bias;  // d, as if of one neuron
   Teacher teacher;
   double sigma = 0;
   double kappa = 1;
@@ -48,29 +50,32 @@ struct Network {
   [[nodiscard]] Value inputs(const Values& x, const Batch& batch) const {
     Value s = inner(x[0], batch.arrays[0], matrix_form());
     if (kappa != 1) s = kappa * s;
-    return bias.parameter || bias.stated ? s + bias.in(x) : s;
+    return bias.is_there() ? s + bias.in(x) : s;
   }
 
   [[nodiscard]] Value outputs(const Value& s) const { return broadcast(f(s), s.rows(), s.columns()); }
 
-  [[nodiscard]] Value prediction(const Values& x, const Batch& batch) const {
-    return inner(second_layer.in(x), outputs(inputs(x, batch)));
+  [[nodiscard]] Value prediction(const Values& x, const Value& h) const {
+    const Value p = inner(second_layer.in(x), h);
+    return output_bias.is_there() ? p + output_bias.in(x) : p;
   }
 
   [[nodiscard]] Value loss(const Values& x, const Batch& batch) const {
-    return L(prediction(x, batch), batch.labels);
+    return L(prediction(x, outputs(inputs(x, batch))), batch.labels);
   }
 
-  // With g_j = L'(p) c_j f'(s_j + b_j), column j has κ g_j a; then L'(p) f(s_j + b_j) for c_j, and g_j for b_j.
+  // With g_j = L'(p) c_j f'(s_j + b_j), column j has κ g_j a; then L'(p) f(s_j + b_j) for c_j, g_j for b_j, and
+  // L'(p) for d.
   [[nodiscard]] Values gradient(const Values& x, const Batch& batch) const {
     const Value s = inputs(x, batch);
     const Value c = second_layer.in(x);
     const Value h = outputs(s);
-    const Value slope = L.slope([&] { return inner(c, h); }, batch.labels);
+    const Value slope = L.slope([&] { return prediction(x, h); }, batch.labels);
     const Value g = allow(Allowance::cut_factors, broadcast(slope * c * f.derivative(s), s.rows(), s.columns()));
     Values G{batch.outer(batch.arrays[0], kappa != 1 ? kappa * g : g)};
     if (second_layer.parameter) G.push_back(transpose(batch.sum(allow(Allowance::cut_factors, slope * h))));
     if (bias.parameter) G.push_back(transpose(batch.sum(g)));
+    if (output_bias.parameter) G.push_back(batch.sum(broadcast(slope, 1, batch.width())));
     return G;
   }
 };

@@ -7,6 +7,7 @@
 
 #include "sgdref/base/error.hpp"
 #include "sgdref/model/builtin.hpp"
+#include "sgdref/model/custom.hpp"
 #include "sgdref/model/erase.hpp"
 
 namespace sgdref {
@@ -71,7 +72,7 @@ Model parse_builtin(const Field& field) {
 Parsers& model_parsers() {
   static Parsers parsers = std::apply(
       [](const auto&... models) {
-        return Parsers{{std::string(models.kind), parse_builtin}...};
+        return Parsers{{"custom", parse_custom_model}, {std::string(models.kind), parse_builtin}...};
       },
       BuiltinModels{});
   return parsers;

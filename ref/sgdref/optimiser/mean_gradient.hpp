@@ -16,14 +16,17 @@ struct MeanGradient {
   }
 
   void record(Step& step) const {
+    const Model& model = step.c.model;
     const Values sums = [&] {
       const Scoped<bool> in_the_model(recorder.zone.model, true);
-      return step.c.model.gradient(step.all(&Trained::x), step.batch(batch, full_batch));
+      return model.gradient(step.all(&Trained::x),
+                            model.custom ? step.whole_batch() : step.batch(batch, full_batch));
     }();
+    const std::uint64_t count = model.custom ? 1 : step.samples(batch);
     for (std::size_t k = 0; k < step.parameters.size(); ++k) {
       Trained& p = step.parameters[k];
       p.G = broadcast(sums.at(k), p.rows, p.columns);
-      if (batch > 1) p.G = p.G / constant(static_cast<double>(batch));
+      if (count > 1) p.G = p.G / constant(static_cast<double>(count));
     }
   }
 };

@@ -41,36 +41,27 @@ struct Momentum {
     if (from_states) return record_without_buffer(step);
     for (Trained& p : step.parameters) {
       const bool carried = on_manifold && p.space.constrained();
-      const auto width = static_cast<double>(carried ? p.space.columns_of_a_point(p.columns) : 0);
+      const std::size_t width = carried ? p.space.columns_of_a_point(p.columns) : 0;
       Value& M = step.buffer(p, "m");
-      if (carried && !step.is_first()) M = carry(step, p, M, width);
+      if (carried && !step.is_first()) M = carry(step, p, M, retraction);
       const bool at_zero = step.is_first() && M.node().operation == Operation::variable;
-      M = at_zero ? p.G : blend(M, p.G, width);
-      p.G = nesterov ? blend(M, p.G, width) : M;
+      M = at_zero ? p.G : blend(constant(mu), M, p.G, width);
+      p.G = nesterov ? blend(constant(mu), M, p.G, width) : M;
       if (!carried) continue;
-      if (is_tested_in_norm(step, p)) p.G = allow(Allowance::buffer_in_norm, p.G, {}, {width});
-      step.buffer(p, "before") = p.x;
-      if (is_cayley(retraction)) step.buffer(p, "move") = -step.eta * p.G;
+      if (is_tested_in_norm(step, p)) p.G = allow(Allowance::buffer_in_norm, p.G, {}, {static_cast<double>(width)});
+      remember_for_carrying(step, p, -step.eta * p.G, retraction);
     }
   }
 
- private:
-  // −ηM is the last move, and both of its ends are numbers that the program holds.
-  void record_without_buffer(Step& step) const {
-    for (Trained& p : step.parameters) {
-      const Value last_move = allow(Allowance::held_exactly, p.x - std::exchange(step.buffer(p, "before"), p.x));
-      if (!step.is_first()) p.G = p.G - constant(mu) * last_move / step.eta;
-    }
-  }
-
-  // μM + G.
-  [[nodiscard]] Value blend(const Value& M, const Value& G, double width) const {
-    return allow(Allowance::buffer_blended, constant(mu) * allow(Allowance::buffer_as_number, M) + G, {M},
-                 {width, mu});
+  // μM + G. `width` is the columns of a point where M is carried, and else 0.
+  static Value blend(const Value& mu, const Value& M, const Value& G, std::size_t width) {
+    return allow(Allowance::buffer_blended, mu * allow(Allowance::buffer_as_number, M) + G, {M, mu},
+                 {static_cast<double>(width)});
   }
 
   // M, from the state X before the last step to the present one.
-  Value carry(Step& step, const Trained& p, const Value& M, double width) const {
+  static Value carry(Step& step, const Trained& p, const Value& M, Retraction retraction) {
+    const auto width = static_cast<double>(p.space.columns_of_a_point(p.columns));
     const Value X = step.buffer(p, "before");
     const Value held = allow(Allowance::held_exactly, M);
     if (!is_cayley(retraction)) {
@@ -81,6 +72,20 @@ struct Momentum {
     const Value U = step.buffer(p, "move");
     const Value turned = allow(Allowance::held_exactly, p.space.transport(retraction, X, U, p.x, held));
     return allow(Allowance::buffer_turned, turned, {M, U, p.x - p.space.retract(retraction, X, U)}, {width});
+  }
+
+  static void remember_for_carrying(Step& step, const Trained& p, const Value& U, Retraction retraction) {
+    step.buffer(p, "before") = p.x;
+    if (is_cayley(retraction)) step.buffer(p, "move") = U;
+  }
+
+ private:
+  // −ηM is the last move, and both of its ends are numbers that the program holds.
+  void record_without_buffer(Step& step) const {
+    for (Trained& p : step.parameters) {
+      const Value last_move = allow(Allowance::held_exactly, p.x - std::exchange(step.buffer(p, "before"), p.x));
+      if (!step.is_first()) p.G = p.G - constant(mu) * last_move / step.eta;
+    }
   }
 
   bool is_tested_in_norm(Step& step, const Trained& p) const {

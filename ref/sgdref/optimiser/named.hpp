@@ -17,8 +17,7 @@ struct NamedOptimiser {
 
   OptimiserRule rule;
 
-  // The key exists once an optimiser has been registered.
-  static Names keys();
+  static bool is_asked_by(const Field& update);
   static std::optional<NamedOptimiser> of(const Case& c, const Field& update);
 
   void record(Step& step) const {

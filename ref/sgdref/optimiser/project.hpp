@@ -16,16 +16,17 @@ struct Project {
   }
 
   void record(Step& step) const {
-    for (Trained& p : step.parameters) {
-      if (kind == Gradient::euclidean || !p.space.constrained()) continue;
-      Value G = allow(Allowance::projector_as_matrix, p.G, {p.x}, {2});
-      G = allow(Allowance::forms_off_manifold, G, {p.x, p.space.defect(p.x)});
-      // No program expands G's formula inside ‖U‖². He₃'s formula cancels, and its mass is far larger than G.
-      const PointTest test = p.space.point_test(retraction);
-      const bool squared_later = test.keeps_drift && test.compare != PointTest::Compare::span;
-      if (squared_later) G = allow(Allowance::counted_as_numbers, G, {}, {2});
-      p.G = p.space.project(kind, p.x, G);
-    }
+    for (Trained& p : step.parameters) p.G = projected(p.space, p.x, p.G);
+  }
+
+  [[nodiscard]] Value projected(const Space& space, const Value& x, Value G) const {
+    if (kind == Gradient::euclidean || !space.constrained()) return G;
+    G = allow(Allowance::projector_as_matrix, G, {x}, {2});
+    G = allow(Allowance::forms_off_manifold, G, {x, space.defect(x)});
+    // No program expands G's formula inside ‖U‖². He₃'s formula cancels, and its mass is far larger than G.
+    const PointTest test = space.point_test(retraction);
+    const bool squared_later = test.keeps_drift && test.compare != PointTest::Compare::span;
+    return space.project(kind, x, squared_later ? allow(Allowance::counted_as_numbers, G, {}, {2}) : G);
   }
 };
 

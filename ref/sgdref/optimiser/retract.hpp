@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sgdref/base/limits.hpp"
-#include "sgdref/optimiser/step.hpp"
+#include "sgdref/optimiser/schedule.hpp"
 
 namespace sgdref::stages {
 
@@ -13,12 +13,14 @@ struct Retract {
   bool step_is_matrix = false;  // x + U can be taken as a matrix times x, as in (I + 2ηaaᵀ)x
   std::uint64_t every = 1;      // between these steps, x ← x + U
   double epsilon = 0;           // added to the norm
+  Schedule epsilons;
 
   static std::optional<Retract> of(const Case& c, const Field& update) {
     const Space space = c.parameters().manifold();
-    const Retract stage{c.update.retraction, c.model.matrix_form && c.update.gradient == Gradient::euclidean,
-                        update.has("retract_every") ? update["retract_every"].integer(1, limits::steps) : 1,
-                        update.has("norm_epsilon") ? update["norm_epsilon"].non_negative() : 0};
+    Retract stage{c.update.retraction, c.model.matrix_form && c.update.gradient == Gradient::euclidean,
+                  update.has("retract_every") ? update["retract_every"].integer(1, limits::steps) : 1};
+    if (update.has("norm_epsilon"))
+      stage.epsilon = stage.epsilons.read(c, update["norm_epsilon"], &Field::non_negative);
     const auto refuse_with = [&](const char* key, const char* what, std::string_view other) {
       update[key].refuse(fmt::format("has no meaning with the {} '{}'", what, other));
     };
@@ -36,12 +38,14 @@ struct Retract {
     Trained& weights = step.parameters[0];
     if (step_is_matrix) weights.U = allow(Allowance::step_as_matrix, weights.U, {weights.x});
     for (Trained& p : step.parameters) {
-      if (p.shift) p.U = allow(Allowance::return_by_subtraction, p.U, {p.shift});
+      Value& moved = p.has_landed ? p.x : p.U;
+      if (p.shift) moved = allow(Allowance::return_by_subtraction, moved, {p.shift});
+      if (p.has_landed) continue;
       const Space space = due ? p.space : Space(Euclidean{});
       p.test = space.point_test(kind);
       if (epsilon > 0 && space.constrains_each_column()) {
         const Value z = p.x + p.U;
-        p.x = z / (column_norms(z) + constant(epsilon));
+        p.x = z / (column_norms(z) + epsilons.or_fixed(epsilon));
         p.test.keeps_drift = true;  // the new length depends on that of x + U
         continue;
       }

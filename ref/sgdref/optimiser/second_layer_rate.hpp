@@ -13,7 +13,8 @@ struct SecondLayerRate {
   static std::optional<SecondLayerRate> of(const Case& c, const Field& update) {
     const double rate = update.has("second_layer_rate") ? update["second_layer_rate"].non_negative() : 1;
     if (rate == 1) return {};
-    if (c.model.further.empty()) update["second_layer_rate"].refuse("has no meaning without model.train");
+    if (c.model.further.empty() || c.model.custom)
+      update["second_layer_rate"].refuse("has no meaning without model.train");
     return SecondLayerRate{rate};
   }
 

@@ -6,6 +6,7 @@
 // and it may have
 //   keys()             those of `update` that it reads;
 //   remembers          true, if it keeps a buffer for the next step.
+// The stages from FirstBuffer to SecondLayerRate are plain SGD's, and a Rule takes their place.
 #pragma once
 
 #include <variant>
@@ -20,6 +21,7 @@
 #include "sgdref/optimiser/project.hpp"
 #include "sgdref/optimiser/retract.hpp"
 #include "sgdref/optimiser/reuse.hpp"
+#include "sgdref/optimiser/rule.hpp"
 #include "sgdref/optimiser/scale.hpp"
 #include "sgdref/optimiser/second_layer_rate.hpp"
 #include "sgdref/optimiser/weight_decay.hpp"
@@ -41,6 +43,7 @@ using Stage = std::variant<
     stages::NamedOptimiser,
     stages::Scale,
     stages::SecondLayerRate,
+    stages::Rule,
     stages::Retract,
     stages::Custom>;
 // clang-format on
@@ -50,7 +53,7 @@ void record_stage(const Stage& stage, Step& step);
 // The stages that the case asks for. Bad values of their keys are refused.
 std::vector<Stage> stages_of(const Case& c);
 
-// Every key that `update` may have.
-Names update_keys();
+// All that this `update` may have.
+std::vector<std::string> update_keys(const Field& update);
 
 }  // namespace sgdref

@@ -45,8 +45,9 @@ Value Step::number(std::string name, std::function<double(std::uint64_t t)> of_s
 }
 
 Batch Step::batch(std::uint64_t size, bool fixed) {
-  const std::size_t piece = piece_of(c, size);
-  Batch batch{.loop = {++loops_, size / piece}};
+  const std::uint64_t count = samples(size);
+  const std::size_t piece = piece_of(c, count);
+  Batch batch{.loop = {++loops_, count / piece}};
   const auto take = [=, reader = reader_, steps = reuse](const Moment& moment) {
     reader->take((fixed ? 0 : (moment.t - 1) / steps * size) + moment.piece * piece, piece, moment.t, size > 1);
     return reader;
@@ -61,6 +62,42 @@ Batch Step::batch(std::uint64_t size, bool fixed) {
   const auto read = [take](const Moment& moment) { return take(moment)->labels(); };
   batch.labels = Value::input({"labels", read}, 1, piece, batch.loop);
   return batch;
+}
+
+const Batch& Step::whole_batch() {
+  const auto [place, is_new] = whole_.try_emplace(recorder.zone.model);
+  Batch& batch = place->second;
+  if (!is_new) return batch;
+  const std::uint64_t count = samples(c.update.batch);
+  // Its reader is its own, since a loop over pieces may be under way.
+  const auto take = [count, size = c.update.batch, steps = reuse,
+                     reader = std::make_shared<BatchReader>(inputs)](const Moment& moment) {
+    reader->take((moment.t - 1) / steps * size, count, moment.t, true);
+    return reader;
+  };
+  const auto input_of = [&](const char* what, std::size_t rows, const Value::Source& read) {
+    return Value::input({fmt::format("{} {} {}", what, count, recorder.zone.model), read}, rows, count);
+  };
+  const auto entries = static_cast<std::size_t>(std::max(c.sample_entries(), 1.0));
+  const auto read = [take](const Moment& moment) {
+    Given given = take(moment)->array(0);
+    given.version = 0;  // which other recordings' readers count in their own way
+    return given;
+  };
+  batch.arrays[0] = input_of("batch", entries, read);
+  batch.labels =
+      input_of("labels", 1, [take](const Moment& moment) { return Given{take(moment)->labels().entries}; });
+  batch.constants = inputs.constants.get();
+  const Scoped<bool> wide(recorder.zone.constant, true);
+  batch.unrounded = input_of("unrounded", entries, read);
+  return batch;
+}
+
+std::uint64_t Step::samples(std::uint64_t size) {
+  if (!inputs.samples_at) return size;
+  const std::uint64_t count = inputs.samples_at(occasion_.t);
+  when([count, given = &inputs](const Occasion& occasion) { return given->samples_at(occasion.t) == count; });
+  return std::min(count, size);
 }
 
 Value& Step::buffer(const Parameter& p, const std::string& name) {

@@ -14,6 +14,7 @@ struct Trained : Parameter {
   Value U;         // the move
   Value shift;     // that was added to x for a while, if any was
   PointTest test;  // for the new x, from the stage that makes it
+  bool has_landed = false;  // a rule has made the new x itself
 };
 
 // When a step is taken.
@@ -44,12 +45,18 @@ class Step {
                      std::function<void(std::uint64_t t, Matrix<double>& entries)> read);
   // One such number, which is held as a constant is.
   static Value number(std::string name, std::function<double(std::uint64_t t)> of_step);
-  static Value t() {
-    return number("t", [](std::uint64_t step) { return static_cast<double>(step); });
+  // The number of the step, from 1. Skipped steps do not count.
+  [[nodiscard]] Value t() const {
+    return number("t",
+                  [given = &inputs](std::uint64_t step) { return static_cast<double>(given->steps_taken(step)); });
   }
 
   // The samples of this step: so many, or a flow's one fixed tensor. Each call begins another loop over them.
   Batch batch(std::uint64_t size, bool fixed);
+  // The same samples in one piece, for a user's formulas.
+  const Batch& whole_batch();
+  // How many samples this step has, of a batch of that size.
+  std::uint64_t samples(std::uint64_t size);
 
   // One of a parameter's buffers. It has the parameter's shape, starts at zero, and goes on to the next step with
   // whatever is assigned to it.
@@ -76,6 +83,7 @@ class Step {
   BatchReader* reader_;
   Occasion occasion_;
   int loops_ = 0;
+  std::map<bool, Batch> whole_;  // for the model's zone and for the update's
 };
 
 }  // namespace sgdref

@@ -12,6 +12,14 @@ enum class Allowance {
   counted_as_numbers,  // how many times the spare roundings an expansion of its formula could cost
   share_of_itself,     // perhaps a relative error; a number of roundings
   never_larger,        // a size that no entry exceeds, whatever the errors before it are
+  free_if_unbounded,   // an entry whose error has no finite bound is not tested
+
+  // In a user's formulas.
+  into_shadows,
+  out_of_shadows,
+  other_forms,    // sizes; so many roundings of them
+  stored_narrow,  // sizes, of which a program in mixed precision has one more rounding
+  in_bfloat16,    // a library holds it so, whatever the precision
 
   // In a model.
   cut_factors,
@@ -22,7 +30,7 @@ enum class Allowance {
   norm_of_errors,  // the array whose norm this is
   sam_epsilon,
   sam_without_direction,  // the gradient and its norm; ρ
-  clip_factor,            // the divisor before it is held to the limit; the limit
+  clip_factor,            // the divisor before it is held to the limit, and the limit
 
   // In the move and the projection.
   return_by_subtraction,  // the shift that was added to x
@@ -32,7 +40,7 @@ enum class Allowance {
 
   // In a momentum's buffer M. The first number of each is the columns of a point, or 0 where there is no manifold.
   buffer_as_number,
-  buffer_blended,    // the old M; μ
+  buffer_blended,    // the old M, and μ
   buffer_projected,  // the old M, the old and the new state, and the old state's defect
   buffer_turned,     // the old M, the move, and the new state less the one that the move leads to
   buffer_in_norm,

@@ -2,14 +2,23 @@
 // it. A model is written for one piece, with a column for each sample, and its sums run over all pieces.
 #pragma once
 
+#include <map>
+
 #include "sgdref/program/value.hpp"
 
 namespace sgdref {
+
+// Arrays by their names, each with its entries in C order.
+using Constants = std::map<std::string, Matrix<double>>;
 
 struct Batch {
   std::array<Value, 2> arrays;  // the features, or one or two tensors, each sample flat in its column
   Value labels;                 // a row
   Loop loop;
+  // A custom model has its whole batch in one piece, and these: the samples again, held in float at least so that
+  // class numbers stay whole, and its constants.
+  Value unrounded;
+  const Constants* constants = nullptr;
 
   // The number of samples in a piece.
   [[nodiscard]] std::size_t width() const { return arrays[0].columns(); }

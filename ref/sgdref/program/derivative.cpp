@@ -25,6 +25,15 @@ Value padded(Value g, const Value& A, std::size_t row, std::size_t column) {
   return g;
 }
 
+// Each entry of g goes back to the place that it was gathered from.
+Value scattered(const Value& g, const Value::Places& places, const Value& A) {
+  auto back = std::make_shared<std::vector<std::uint32_t>>(A.size(), nowhere);
+  for (std::uint32_t i = 0; i < places->size(); ++i) {
+    if ((*places)[i] != nowhere) (*back)[(*places)[i]] = i;
+  }
+  return reshape(gather(g, back), A.rows(), A.columns());
+}
+
 // f′(a), where v = f(a). Of equal forms this is the one that cancels most, so that its bound covers the others.
 Value slope_of(Function f, const Value& a, const Value& v) {
   const Value one(1.0);
@@ -70,6 +79,7 @@ Value pulled_back(const Value& v, const Value& g, std::size_t k) {
     case Operation::block: return padded(g, a, static_cast<std::size_t>(node.numbers[0]), static_cast<std::size_t>(node.numbers[1]));
     case Operation::above: return first ? rows_of(g, 0, a.rows()) : rows_of(g, a.rows(), b.rows());
     case Operation::beside: return first ? columns_of(g, 0, a.columns()) : columns_of(g, a.columns(), b.columns());
+    case Operation::gather: return scattered(g, std::get<Value::Places>(node.extra), a);
 
     case Operation::inner: return first ? product(b, transpose(g)) : product(a, g);
     case Operation::product: return first ? product(g, transpose(b)) : inner(a, g);
@@ -82,6 +92,9 @@ Value pulled_back(const Value& v, const Value& g, std::size_t k) {
     case Operation::require:
     case Operation::allow:
       return first ? g : Value();
+    case Operation::with_gradient:
+      return first ? Value() : std::get<Value::Pullback>(node.extra)(g, k - 1);
+    case Operation::one_hot:
     case Operation::variable:
     case Operation::input:
     case Operation::constant:

@@ -40,7 +40,11 @@ class Listing {
     if (!entry.instruction.operands.empty() && entry.rank != rank_of_constants &&
         std::ranges::count(others, operand.slot, &Operand::slot) == 0)
       return operand;
-    const Value copy({.operation = Operation::copy, .rows = v.rows(), .columns = v.columns(), .operands = {v}});
+    const Value copy({.operation = Operation::copy,
+                      .rows = v.rows(),
+                      .columns = v.columns(),
+                      .operands = {v},
+                      .zone = v.node().zone});
     entries.push_back({{copy, {operand}}, (std::max(entry.rank, 0) + 1) / 2 * 2});
     return {entries.size() - 1, v.rows(), v.columns()};
   }
@@ -54,7 +58,8 @@ class Listing {
   };
 
   [[nodiscard]] bool skips(const Value::Node& node) const {
-    if (node.operation != Operation::allow) return node.operation == Operation::reshape;
+    if (node.operation != Operation::allow)
+      return node.operation == Operation::reshape || node.operation == Operation::with_gradient;
     return purpose_ == Purpose::run || (purpose_ == Purpose::floor_of_bound &&
                                         static_cast<Allowance>(node.kind) == Allowance::forms_off_manifold);
   }
@@ -67,7 +72,8 @@ class Listing {
     // A number with no entries of its own is known by its value, and any other leaf by its address.
     const bool by_address = node.extra.index() != 0 && node.operation != Operation::require;
     Key key{static_cast<std::uint64_t>(node.operation),
-            static_cast<std::uint64_t>(node.kind) * 4 + (node.zone.model ? 2 : 0) + (node.zone.constant ? 1 : 0),
+            static_cast<std::uint64_t>(node.kind) * 8 + (node.zone.measured ? 4 : 0) + (node.zone.model ? 2 : 0) +
+                (node.zone.constant ? 1 : 0),
             node.rows,
             node.columns,
             static_cast<std::uint64_t>(node.loop.number),
@@ -106,6 +112,7 @@ std::vector<std::size_t> merge_factors(std::vector<Entry>& entries, const std::v
   for (Entry& entry : entries) {
     Instruction& sum = entry.instruction;
     const Value::Node& node = sum.node();
+    if (node.zone.measured) continue;  // each of its operations has noise of its own
     const bool is_sum = node.operation == Operation::add || node.operation == Operation::subtract;
     sum.on_two_numbers =
         node.size() == 1 && node.operation >= Operation::add && node.operation <= Operation::divide;
@@ -223,6 +230,7 @@ Program::Program(const Values& results, Purpose purpose) {
   for (const std::size_t number : order) {
     Instruction& instruction = entries[number].instruction;
     instruction.slot = places.of(number);
+    instruction.number = number;
     for (Operand& operand : instruction.operands) operand.slot = places.of(operand.slot);
     if (std::exchange(rank, entries[number].rank) != entries[number].rank)
       sections.push_back({{}, instruction.node().loop.pieces});

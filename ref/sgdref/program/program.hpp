@@ -22,6 +22,7 @@ struct Instruction {
   Value result;
   boost::container::small_vector<Operand, 3> operands;
   std::size_t slot = 0;         // of the result. An entrywise operation or an allowance may get that of an operand
+  std::size_t number = 0;       // which no other instruction of the program has
   bool on_two_numbers = false;  // it is + − × or ÷ of arrays with one entry
   bool with_factor = false;  // it is a ± c·b in one pass, for the operands a, c and b. Each operation still rounds
 

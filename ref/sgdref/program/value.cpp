@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sgdref/base/limits.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -53,6 +55,38 @@ Value joined(std::size_t first, std::size_t count, const std::function<Value(std
   return beside(left, joined(first + count / 2, count - count / 2, f));
 }
 
+bool is_allowance(const Value::Node& node, Allowance allowance) {
+  return node.operation == Operation::allow && static_cast<Allowance>(node.kind) == allowance;
+}
+
+// Errors change their form at the edge of a measured zone, so each operand that crosses it is marked.
+void mark_crossings(Value::Node& node) {
+  if (is_allowance(node, Allowance::into_shadows) || is_allowance(node, Allowance::out_of_shadows)) return;
+  const auto is_measured = [](const Value& a) { return a.node().zone.measured; };
+  if (recorder.measures_products) {
+    const bool of_matrices = (node.operation == Operation::inner || node.operation == Operation::product) &&
+                             node.rows > 1 && node.columns > 1;
+    node.zone.measured = of_matrices || is_allowance(node, Allowance::in_bfloat16) ||
+                         std::ranges::any_of(node.operands, is_measured);
+  }
+  const Scoped<Zone> in_its_zone(recorder.zone, node.zone);
+  for (Value& operand : node.operands) {
+    if (is_measured(operand) != node.zone.measured)
+      operand = allow(node.zone.measured ? Allowance::into_shadows : Allowance::out_of_shadows, operand);
+  }
+}
+
+void hold_to_limits(const Value::Node& node) {
+  const bool computes = node.operation != Operation::reshape && node.operation < Operation::require;
+  if (node.depth > limits::program_depth)
+    refuse("the step has a chain of more than {} operations, which is the limit", limits::program_depth);
+  if ((recorder.operations_left -= 1) < 0)
+    refuse("the step has more than {} operations, which is the limit", limits::program_operations);
+  if (computes && (recorder.entries_left -= static_cast<double>(node.size())) < 0)
+    refuse("the arrays of a step have more than {:.4g} entries in all, which is the limit",
+           limits::program_entries);
+}
+
 }  // namespace
 
 Value::Value(double number) : Value(Node{.numbers = {number}}) {}
@@ -61,10 +95,13 @@ Value::Value(Matrix<double> entries)
     : Value(Node{.rows = entries.rows(), .columns = entries.columns(), .extra = std::move(entries)}) {}
 
 Value::Value(Node node) {
+  mark_crossings(node);
   for (const Value& operand : node.operands) {
     const Node& from = operand.node();
+    node.depth = std::max(node.depth, from.depth + 1);
     if (from.loop.number > node.loop.number && !from.sums_over_batch()) node.loop = from.loop;
   }
+  if (std::isfinite(recorder.operations_left)) hold_to_limits(node);
   node_ = std::make_shared<const Node>(std::move(node));
 }
 
@@ -119,6 +156,7 @@ Value reshape(const Value& A, std::size_t rows, std::size_t columns) {
 
 Value transpose(const Value& A) {
   if (A.rows() == 1 || A.columns() == 1) return reshape(A, A.columns(), A.rows());
+  if (A.node().operation == Operation::transpose) return A.node().operands[0];
   return Value({Operation::transpose, A.columns(), A.rows(), {A}});
 }
 
@@ -146,11 +184,24 @@ Value beside(const Value& A, const Value& B) {
   return Value({Operation::beside, A.rows(), A.columns() + B.columns(), {A, B}});
 }
 
+Value gather(const Value& A, Value::Places places) {
+  return Value({Operation::gather, places->size(), 1, {A}, 0, {}, places});
+}
+
+Value one_hot(const Value& A, std::size_t classes, Value::Failure fail) {
+  return Value({Operation::one_hot, classes, A.size(), {A}, 0, {}, std::move(fail)});
+}
+
 Value from_columns(std::size_t count, const std::function<Value(std::size_t)>& f) { return joined(0, count, f); }
 
 Value inner(const Value& A, const Value& B, bool through_matrix) {
   require_fit(A.rows() == B.rows(), "inner", A, B);
   return Value({Operation::inner, A.columns(), B.columns(), {A, B}, through_matrix ? 1 : 0});
+}
+
+Value inner_by_groups(const Value& A, const Value& B, std::size_t groups) {
+  require_fit(A.rows() == B.rows() && A.columns() % groups == 0 && B.columns() % groups == 0, "inner", A, B);
+  return Value({Operation::inner, A.columns() / groups, B.columns(), {A, B}, 0, {static_cast<double>(groups)}});
 }
 
 Value product(const Value& A, const Value& B) {
@@ -184,6 +235,16 @@ Value require(Condition condition, const Value& a, Value::Failure fail, double l
 Value allow(Allowance allowance, const Value& a, Values further, std::array<double, 2> numbers) {
   further.insert(further.begin(), a);
   return Value({Operation::allow, a.rows(), a.columns(), std::move(further), static_cast<int>(allowance), numbers});
+}
+
+Value with_gradient(const Value& a, Values inputs, Value::Pullback pull) {
+  inputs.insert(inputs.begin(), a);
+  return Value({Operation::with_gradient, a.rows(), a.columns(), std::move(inputs), 0, {}, std::move(pull)});
+}
+
+Value settled(const Value& a) {
+  const Scoped<bool> outside(recorder.zone.measured, false);
+  return a.node().zone.measured ? allow(Allowance::out_of_shadows, a) : a;
 }
 
 }  // namespace sgdref

@@ -23,19 +23,21 @@ enum class Operation {
   variable, input, constant,                 // where arrays come from
   negate, add, subtract, multiply, divide,   // entry by entry
   min, function, sigmoid, softplus, sinc, by_sign, choose,
-  reshape, copy, transpose, block, broadcast, above, beside,   // which only move entries
+  reshape, copy, transpose, block, broadcast, above, beside, gather,   // which only move entries
+  one_hot,                                   // from class numbers
   inner, product, column_dots,               // sums of products
   batch_sum, batch_product,                  // sums over a batch
   polar, q_factor, solve, opaque,            // wholes
-  require, allow,                            // which pass their first operand on
+  require, allow, with_gradient,             // which pass their first operand on
 };
 // clang-format on
 
 // In mixed precision the model and the update differ in their formats. A constant, such as the step size, is held
-// in float at least.
+// in float at least. Where a zone is measured, the judge bounds its errors by shadows (bound/shadows.hpp).
 struct Zone {
   bool model = false;
   bool constant = false;
+  bool measured = false;
   bool operator==(const Zone&) const = default;
 };
 
@@ -43,6 +45,11 @@ struct Zone {
 struct Recorder {
   Zone zone;
   int side_at_kinks = 0;  // by_sign(0) is 0, or with −1 and 1 the value on that side
+  // With this set, the measured zone begins at each product of two matrices, and has all that follows from one.
+  bool measures_products = false;
+  // What may still be recorded. A user's formulas are held to limits.
+  double operations_left = INFINITY;
+  double entries_left = INFINITY;
 };
 inline thread_local constinit Recorder recorder;
 
@@ -89,6 +96,9 @@ class Value {
     Source read;
   };
   using Failure = std::function<void(double entry)>;  // it throws
+  using Places = std::shared_ptr<const std::vector<std::uint32_t>>;
+  // The gradient in input k, given the gradient g in the result.
+  using Pullback = std::function<Value(const Value& g, std::size_t k)>;
 
   struct Node {
     Operation operation = Operation::constant;
@@ -97,11 +107,16 @@ class Value {
     std::vector<Value> operands;
     int kind = 0;  // the Function, Condition or Allowance; for `inner`, whether it may go through a matrix
     std::array<double, 2> numbers{};
-    std::variant<std::monostate, Input, Matrix<double>, Failure, std::shared_ptr<const Opaque>> extra;
+    std::variant<std::monostate, Input, Matrix<double>, Failure, std::shared_ptr<const Opaque>, Places, Pullback>
+        extra;
     Zone zone = recorder.zone;
-    Loop loop;  // in which it is computed, if it depends on samples
+    Loop loop;      // in which it is computed, if it depends on samples
+    int depth = 0;  // of the longest chain of operations that leads to it
 
     [[nodiscard]] std::size_t size() const { return rows * columns; }
+    [[nodiscard]] std::size_t groups() const {
+      return std::max<std::size_t>(1, static_cast<std::size_t>(numbers[0]));
+    }
     [[nodiscard]] bool sums_over_batch() const {
       return operation == Operation::batch_sum || operation == Operation::batch_product;
     }
@@ -177,6 +192,11 @@ Value columns_of(const Value& A, std::size_t first, std::size_t count);
 inline Value column_of(const Value& A, std::size_t j) { return columns_of(A, j, 1); }
 Value above(const Value& A, const Value& B);
 Value beside(const Value& A, const Value& B);
+// A column whose entry i is A's entry places[i], or 0 where that is `nowhere`. No place may come twice.
+inline constexpr std::uint32_t nowhere = -1;
+Value gather(const Value& A, Value::Places places);
+// A column for each entry of A, with a 1 in the row that it names. `fail` gets any entry that names none.
+Value one_hot(const Value& A, std::size_t classes, Value::Failure fail);
 // The columns f(0), …, f(count − 1), side by side.
 Value from_columns(std::size_t count, const std::function<Value(std::size_t)>& f);
 
@@ -185,6 +205,8 @@ Value from_columns(std::size_t count, const std::function<Value(std::size_t)>& f
 //
 // AᵀB. With `through_matrix`, a program may form bbᵀ for each column b of B first, which rounds otherwise.
 Value inner(const Value& A, const Value& B, bool through_matrix = false);
+// The same for each of so many equal groups of the columns of both, side by side. It has no derived gradient.
+Value inner_by_groups(const Value& A, const Value& B, std::size_t groups);
 // AB.
 Value product(const Value& A, const Value& B);
 // A row with the dot product of each column of A and the same column of B.
@@ -201,5 +223,10 @@ Value opaque(std::shared_ptr<const Opaque> code, Values operands);
 Value require(Condition condition, const Value& a, Value::Failure fail, double limit = 0);
 // a, with its bound changed as the allowance says. Only the judge computes the further arrays.
 Value allow(Allowance allowance, const Value& a, Values further = {}, std::array<double, 2> numbers = {});
+// a, whose gradient passes only to the inputs, as `pull` says. Without inputs that stops the gradient.
+Value with_gradient(const Value& a, Values inputs = {}, Value::Pullback pull = {});
+
+// a as it is seen from outside its measured zone, if it is in one.
+Value settled(const Value& a);
 
 }  // namespace sgdref

@@ -16,7 +16,8 @@ std::string names_with(const Study& study, Comparison::Outcome outcome) {
 }
 
 // Only what was measured: the change that decided, and what was seen beside it.
-std::string why_not(const Comparison& one, const StudyOptions& options) {
+std::string why_not(const Comparison& one, const Study& study) {
+  const StudyOptions& options = study.options;
   const auto broken = [](const Trial& trial) { return !trial.breakdown.empty(); };
   if (const auto count = std::ranges::count_if(one.trials, broken); count > 0) {
     const Trial first = std::ranges::min(one.trials, {}, &Trial::breaks_at);
@@ -27,7 +28,9 @@ std::string why_not(const Comparison& one, const StudyOptions& options) {
   const double time = one.time_change.mean.value;
   const std::string change =
       one.overlap_change.outcome == Comparison::Outcome::differs
-          ? fmt::format("its final overlap is {} by {:.2g}", overlap < 0 ? "lower" : "higher", std::abs(overlap))
+          ? fmt::format("its final {} is {} by {}", study.grid.gauge.noun(), overlap < 0 ? "lower" : "higher",
+                        study.grid.gauge.is_loss() ? fmt::format("{:.0f}%", 100 * std::abs(overlap))
+                                                   : fmt::format("{:.2g}", std::abs(overlap)))
           : fmt::format("it takes {:.2g} times as long to reach {}", std::exp(time), options.until);
   return one.lost < 0.1 ? change
                         : fmt::format("{}, with {:.0f}% of its updates lost in rounding", change, 100 * one.lost);
@@ -39,8 +42,8 @@ std::string of_the_formats(const Study& study) {
     parts.push_back(same + " will do");
   for (const Comparison& one : study.compared()) {
     if (one.outcome == Comparison::Outcome::differs)
-      parts.push_back(fmt::format("{} will not{}, because {}", one.name, parts.empty() ? " do" : "",
-                                  why_not(one, study.options)));
+      parts.push_back(
+          fmt::format("{} will not{}, because {}", one.name, parts.empty() ? " do" : "", why_not(one, study)));
   }
   for (const Comparison& one : study.compared()) {
     if (one.outcome == Comparison::Outcome::unclear && one.stands_still)
@@ -74,26 +77,33 @@ std::string of_the_search(const Study& study) {
 std::string cautions(const Study& study) {
   const std::vector<Trial>& exact = study.exact().trials;
   const double until = study.options.until;
+  const Gauge& gauge = study.grid.gauge;
   std::string text;
   const auto at_the_level =
-      std::ranges::count_if(exact, [until](const Trial& t) { return starts_at_the_level(t, until); });
+      std::ranges::count_if(exact, [&](const Trial& t) { return starts_at_the_level(t, study.grid); });
   if (at_the_level > 0) {
     text += fmt::format(
-        " {} of {} runs start at the overlap {} or near it, so their hitting times decide nothing; to compare "
-        "those, raise --until.",
-        at_the_level, exact.size(), until);
+        " {} of {} runs start at the {} {} or near it, so their hitting times decide nothing; to compare "
+        "those, {} --until.",
+        at_the_level, exact.size(), gauge.noun(), until, gauge.is_loss() ? "lower" : "raise");
   } else if (std::ranges::all_of(exact, [](const Trial& trial) { return std::isinf(trial.hitting_time); })) {
-    text += fmt::format(
-        " But no exact run reaches the overlap {}, so the outcome that is kept is a failure to recover.", until);
+    text +=
+        gauge.is_loss()
+            ? fmt::format(
+                  " No exact run reaches the loss {}, so only the final loss decides; --until sets that level.",
+                  until)
+            : fmt::format(
+                  " But no exact run reaches the overlap {}, so the outcome that is kept is a failure to recover.",
+                  until);
   }
-  const auto falls_back = [until](const Trial& trial) {
-    return std::isfinite(trial.hitting_time) && trial.final_overlap < until;
+  const auto falls_back = [&](const Trial& trial) {
+    return std::isfinite(trial.hitting_time) && !gauge.has_reached(trial.final_overlap, until);
   };
   if (const auto count = std::ranges::count_if(exact, falls_back); count > 0 && at_the_level == 0) {
     text += fmt::format(
-        " In {} of {} seeds the exact run passes the overlap {} and ends below it, so that hitting time is no "
+        " In {} of {} seeds the exact run passes the {} {} and ends {} it, so that hitting time is no "
         "recovery.",
-        count, exact.size(), until);
+        count, exact.size(), gauge.noun(), until, gauge.is_loss() ? "above" : "below");
   }
   if (study.exact_until < static_cast<double>(study.grid.c.steps)) {
     text += fmt::format(

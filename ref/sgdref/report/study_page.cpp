@@ -9,8 +9,9 @@ std::string time_text(double steps) {
 }
 
 Plot search_plot(const Study& study) {
-  Plot plot{"Final overlap against the significand's width, with 95% intervals", "significand bits",
-            "final overlap"};
+  const std::string noun = study.grid.gauge.noun();
+  Plot plot{"Final " + noun + " against the significand's width, with 95% intervals", "significand bits",
+            "final " + noun};
   for (const BitSearch& search : study.searches) {
     Series series{search.rounding, Series::Style::points, static_cast<int>(plot.series.size())};
     for (const auto& [bits, one] : search.tried)
@@ -59,12 +60,16 @@ Plot changes_plot(const Study& study, Plot plot, Comparison::Change Comparison::
 }  // namespace
 
 Grid outcome_table(const Study& study) {
-  Grid table{{{"precision", "outcome", "final overlap (95%)", "median hitting time (95%)", "events"}}};
+  Grid table{{{"precision", "outcome", "final " + study.grid.gauge.noun() + " (95%)", "median hitting time (95%)",
+               "events"}}};
   for (const Comparison& one : study.rows) {
     const Range& overlap = one.final_overlap;
     const Range& time = one.hitting_time;
     table.rows.push_back(
-        {one.name, one.word(), fmt::format("{:.3f} ({:.3f} to {:.3f})", overlap.value, overlap.low, overlap.high),
+        {one.name, one.word(),
+         fmt::format(
+             fmt::runtime(study.grid.gauge.is_loss() ? "{:.4g} ({:.4g} to {:.4g})" : "{:.3f} ({:.3f} to {:.3f})"),
+             overlap.value, overlap.low, overlap.high),
          fmt::format("{} ({} to {})", time_text(time.value), time_text(time.low), time_text(time.high)),
          one.events});
   }
@@ -87,22 +92,28 @@ Grid path_table(const Study& study) {
 
 Report study_page(const Study& study) {
   const StudyOptions& options = study.options;
-  const std::string gauge = Gauge(study.grid.c.model).name();
+  const std::string gauge = study.grid.gauge.name();
+  const std::string noun = study.grid.gauge.noun();
+  const bool is_loss = study.grid.gauge.is_loss();
   Report page(study_page_title, study_answer(study));
   page.heading("Does the outcome differ?");
   page.paragraph(fmt::format(
       "Over {} seeds, the outcome is “same” if the 95% intervals of the paired changes lie within ±{} for the "
-      "final overlap and within {}% for the first step at which {} reaches {}. It “differs” if a mean change is "
+      "final {} and within {}% for the first step at which {} reaches {}. It “differs” if a mean change is "
       "beyond that and its interval excludes 0, or a run breaks down. A format in which the run does not move is "
       "never “same”. States are looked at every {} steps.",
-      options.runs, options.overlap_tolerance, 100 * options.time_tolerance, gauge, options.until,
-      study.grid.c.record_every));
+      options.runs,
+      is_loss ? fmt::format("{}%", 100 * options.overlap_tolerance) : fmt::format("{}", options.overlap_tolerance),
+      noun, 100 * options.time_tolerance, gauge, options.until, study.grid.c.record_every));
   page.table(outcome_table(study));
-  Plot overlaps = medians_plot(study, {"The overlap, median over seeds", "step", gauge}, &Comparison::overlaps, 0);
+  Plot overlaps =
+      medians_plot(study, {"The " + noun + ", median over seeds", "step", gauge}, &Comparison::overlaps, 0);
   overlaps.series.push_back({"exact", Series::Style::dashed, -1, study.grid.kept_steps, study.exact().overlaps});
+  overlaps.log_y = is_loss && std::ranges::min(study.exact().overlaps) > 0;
   page.plot(overlaps);
-  page.plot(changes_plot(study, {"Final overlap, less that of the exact run", "", "change"},
-                         &Comparison::overlap_change));
+  page.plot(changes_plot(
+      study, {"Final " + noun + ", less that of the exact run", "", is_loss ? "relative change" : "change"},
+      &Comparison::overlap_change));
   page.plot(changes_plot(study, {"Hitting time, over that of the exact run", "", "natural logarithm of the ratio"},
                          &Comparison::time_change));
   if (!study.searches.empty()) {

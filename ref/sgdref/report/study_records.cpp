@@ -4,35 +4,36 @@
 namespace sgdref {
 namespace {
 
-Json outcome_json(const Comparison& one) {
+Json outcome_json(const Comparison& one, const std::string& noun) {
   return {{"precision", one.name},
           {"outcome", one.word()},
-          {"final_overlap", one.final_overlap.value},
-          {"final_overlap_interval", {one.final_overlap.low, one.final_overlap.high}},
+          {"final_" + noun, one.final_overlap.value},
+          {"final_" + noun + "_interval", {one.final_overlap.low, one.final_overlap.high}},
           {"hitting_time", one.hitting_time.value},
           {"hitting_time_interval", {one.hitting_time.low, one.hitting_time.high}},
           {"events", one.events}};
 }
 
-Json search_json(const BitSearch& search) {
+Json search_json(const BitSearch& search, const std::string& noun) {
   Json json{{"enough", search.enough ? Json(*search.enough) : Json()}, {"too_few", search.too_few}};
   for (const auto& [bits, one] : search.tried)
-    json["tried"].push_back({{"bits", bits}, {"outcome", one.word()}, {"final_overlap", one.final_overlap.value}});
+    json["tried"].push_back({{"bits", bits}, {"outcome", one.word()}, {"final_" + noun, one.final_overlap.value}});
   return json;
 }
 
 }  // namespace
 
 Json study_json(const Study& study) {
+  const std::string noun = study.grid.gauge.noun();
   Json searches;
-  for (const BitSearch& search : study.searches) searches[search.rounding] = search_json(search);
+  for (const BitSearch& search : study.searches) searches[search.rounding] = search_json(search, noun);
   Json precisions = Json::array();
   for (const Comparison& one : study.compared()) {
-    precisions.push_back(outcome_json(one));
+    precisions.push_back(outcome_json(one, noun));
     const Range& overlap = one.overlap_change.mean;
     const Range& time = one.time_change.mean;
-    precisions.back().update({{"overlap_change", overlap.value},
-                              {"overlap_change_interval", {overlap.low, overlap.high}},
+    precisions.back().update({{noun + "_change", overlap.value},
+                              {noun + "_change_interval", {overlap.low, overlap.high}},
                               {"time_ratio", std::exp(time.value)},
                               {"time_ratio_interval", {std::exp(time.low), std::exp(time.high)}},
                               {"path_differs", one.parted > 0},
@@ -50,15 +51,15 @@ Json study_json(const Study& study) {
           {"complete", study.complete()},
           {"runs", study.options.runs},
           {"exact_until", study.exact_until},
-          {"exact", outcome_json(study.exact())},
+          {"exact", outcome_json(study.exact(), noun)},
           {"precisions", precisions},
           {"digit_steps", study.grid.kept_steps},
           {"case", *study.grid.c.json}};
 }
 
 Grid each_trial(const Study& study) {
-  Grid grid{{{"precision", "seed", "outcome", "final_overlap", "hitting_time", "parts_at", "growth_bits_per_step",
-              "manifold_distance", "lost_updates", "stalls_at", "breaks_at", "breakdown"}}};
+  Grid grid{{{"precision", "seed", "outcome", "final_" + study.grid.gauge.noun(), "hitting_time", "parts_at",
+              "growth_bits_per_step", "manifold_distance", "lost_updates", "stalls_at", "breaks_at", "breakdown"}}};
   for (const Comparison& one : study.rows) {
     std::uint64_t seed = study.grid.c.seed;
     for (const Trial& t : one.trials) {

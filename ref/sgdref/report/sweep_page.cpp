@@ -10,14 +10,18 @@ bool has_law(const SweepSummary& sweep) {
   return std::ranges::any_of(sweep.points, [](const PointSummary& one) { return one.law.has_value(); });
 }
 
+bool is_on_the_loss(const SweepSummary& sweep) { return Gauge(sweep.points[0].c.model).is_loss(); }
+
 std::string best_sentence(const SweepSummary& sweep, std::size_t dimension) {
   const std::uint64_t N = sweep.dimensions[dimension];
-  const std::string at = fmt::format("At N = {}", N);
+  const std::string at = is_on_the_loss(sweep) ? "In these runs" : fmt::format("At N = {}", N);
   const std::optional<BestGroup>& best = sweep.best[dimension];
-  const auto arrives = [&](const PointSummary& one) { return one.c.dimension == N && one.reached > 0; };
+  const auto arrives = [&](const PointSummary& one) {
+    return (is_on_the_loss(sweep) || one.c.dimension == N) && one.reached > 0;
+  };
   if (!best && std::ranges::none_of(sweep.points, arrives))
     return at + " no run reaches the level, so no value is best.\n";
-  if (!best) return at + " there is no value at which most runs end at the level or above, so none is best.\n";
+  if (!best) return at + " there is no value at which most runs end at the level or beyond, so none is best.\n";
   const PointSummary& winner = sweep.group(best->group)[dimension];
   std::vector<std::string> rivals;
   for (const std::size_t group : best->rivals) rivals.push_back(sweep.group(group)[0].label);
@@ -139,9 +143,9 @@ void add_heat_map(const SweepSummary& sweep, std::size_t dimension, Report& page
     labels.rows.back().push_back(fmt::format("{:.0f}%", 100 * one.recovered_share.value));
     shares.push_back(one.recovered_share.value);
   }
-  page.heading(fmt::format("Share of runs that {} the level, at N = {}",
+  page.heading(fmt::format("Share of runs that {} the level{}",
                            sweep.follows_after_arrival() ? "reach and end at" : "reach",
-                           sweep.dimensions[dimension]));
+                           is_on_the_loss(sweep) ? "" : fmt::format(", at N = {}", sweep.dimensions[dimension])));
   page.table(labels, shares);
 }
 
@@ -151,6 +155,8 @@ std::string sweep_answer(const SweepSummary& sweep) {
   std::string text;
   for (std::size_t k = 0; k < sweep.best.size(); ++k) text += best_sentence(sweep, k);
   if (sweep.dimensions.size() == 1 && !sweep.best.empty()) return text;
+  if (is_on_the_loss(sweep))
+    return fmt::format("{} of {} runs reach the level.\n", sweep.points[0].reached, sweep.runs);
   for (std::size_t k = 0; k < sweep.group_count(); ++k) text += slope_sentence(sweep.group(k), sweep.slopes[k]);
   return text;
 }
@@ -163,8 +169,8 @@ std::string sweep_method(const SweepSummary& sweep) {
   if (sweep.by_final_overlap) {
     text = fmt::format(
         "Each run takes all of the case's steps. It counts, with the step at which it first arrived, only if it "
-        "ends with {} at {} or more.",
-        gauge, sweep.until);
+        "ends with {} at {} or {}.",
+        gauge, sweep.until, is_on_the_loss(sweep) ? "less" : "more");
   } else if (sweep.follows_after_arrival()) {
     const auto is_capped = [](const SweepPoint& one) { return one.c.steps > least_steps_followed; };
     const std::string cap = fmt::format(", but not beyond both step {} and {} times its arrival",
@@ -173,7 +179,9 @@ std::string sweep_method(const SweepSummary& sweep) {
                        arrival, std::ranges::any_of(sweep.points, is_capped) ? cap : "");
   }
   const auto is_free = [](const SweepPoint& one) { return !one.c.space().constrained(); };
-  if (sweep.recovery_is_staying && std::ranges::any_of(sweep.points, is_free))
+  if (is_on_the_loss(sweep))
+    text += fmt::format(" The loss is looked at in strides of {}.", steps_between_losses(sweep.points[0].c));
+  else if (sweep.recovery_is_staying && std::ranges::any_of(sweep.points, is_free))
     text += " For free weights the overlap is the cosine.";
   text += std::ranges::any_of(sweep.points, &SweepPoint::by_chain)
               ? " “chain” is the exact overlap chain, which has the law of the full simulation and not its path."
@@ -182,8 +190,9 @@ std::string sweep_method(const SweepSummary& sweep) {
 }
 
 Grid sweep_table(const SweepSummary& sweep) {
-  Grid table{{{"N", sweep.vary, sweep.second_vary, "δ", "method", "reached", "95% interval",
-               sweep.follows_after_arrival() ? "end there" : "", "median steps", "95% interval",
+  const bool has_N = !is_on_the_loss(sweep);
+  Grid table{{{has_N ? "N" : "", sweep.vary, sweep.second_vary, has_N ? "δ" : "", "method", "reached",
+               "95% interval", sweep.follows_after_arrival() ? "end there" : "", "median steps", "95% interval",
                has_law(sweep) ? "the law's share" : "", has_law(sweep) ? "its median" : ""}}};
   for (const PointSummary& one : sweep.points) {
     const Case& c = one.c;
@@ -211,7 +220,8 @@ Report sweep_page(const SweepSummary& sweep) {
   for (std::size_t k = 0; k < sweep.dimensions.size() && !sweep.second_vary.empty(); ++k)
     add_heat_map(sweep, k, page);
   const auto has_median = [](const PointSummary& one) { return std::isnormal(one.median.value); };
-  if (std::ranges::any_of(sweep.points, has_median))
+  const bool has_an_axis = !is_on_the_loss(sweep) || has_value_on_axis(sweep);
+  if (has_an_axis && std::ranges::any_of(sweep.points, has_median))
     page.plot(plot_of(sweep, {"Median hitting time, with 95% intervals", "", "steps", true, true},
                       &PointSummary::median, &PointSummary::law_median));
   page.table(sweep_table(sweep));
@@ -219,7 +229,8 @@ Report sweep_page(const SweepSummary& sweep) {
   shares.y_range = {-0.03, 1.03};
   const auto all_arrive = [](const PointSummary& one) { return one.share.value == 1; };
   // One point makes no curve, and the plot of its arrivals says more.
-  if (!has_law(sweep) || (sweep.points.size() > 1 && !std::ranges::all_of(sweep.points, all_arrive)))
+  if (has_an_axis &&
+      (!has_law(sweep) || (sweep.points.size() > 1 && !std::ranges::all_of(sweep.points, all_arrive))))
     page.plot(plot_of(sweep, shares, &PointSummary::share, &PointSummary::law_share));
   if (has_law(sweep)) page.plot(arrival_plot(sweep));
   page.heading("The sweep");

@@ -22,8 +22,8 @@ bool is_verdict_page(const fs::path& file) { return is_own_page(file, page_title
 
 void add_explanations(const Json& verdict, Report& page) {
   if (verdict["verdict"] != "fail") return;
-  page.heading("What would explain it");
-  if (verdict["diagnosis"].empty())
+  if (verdict["mistakes_tried"] == true) page.heading("What would explain it");
+  if (verdict["diagnosis"].empty() && verdict["mistakes_tried"] == true)
     page.paragraph("No known mistake or convention was found under which the whole log passes.");
   for (const Json& entry : verdict["diagnosis"])
     page.paragraph(fmt::format("[{}] {}", entry["id"].get<std::string>(), entry["message"].get<std::string>()));

@@ -1,6 +1,9 @@
 // A state apart from the scalar that made it.
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "sgdref/linalg/matrix.hpp"
 
 namespace sgdref {
@@ -10,6 +13,8 @@ namespace sgdref {
 struct State {
   Matrix<double> x;
   std::array<Matrix<double>, 2> tail;
+  // What a log has beside it: buffers such as x.m, and as x.grad the gradient that led to it.
+  std::map<std::string, Matrix<double>> logged;
 
   [[nodiscard]] bool has_tail() const { return tail[0].size() != 0; }
   bool operator==(const State&) const = default;

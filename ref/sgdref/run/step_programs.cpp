@@ -11,7 +11,11 @@ const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
   const Scoped<Recorder> settings(recorder, {.side_at_kinks = training.side_at_kinks});
   Step step(training.c, training.inputs, reader_, occasion);
   const Values before = step.all(&Trained::x);
-  for (const Stage& stage : training.stages) record_stage(stage, step);
+  const bool is_skipped = step.samples(1) == 0;
+  for (Trained& p : step.parameters) p.U = Value(0.0);
+  for (const Stage& stage : training.stages) {
+    if (!is_skipped) record_stage(stage, step);
+  }
 
   Values outputs;
   const auto output = [&outputs](const Value& A, const Value& like) {
@@ -31,7 +35,7 @@ const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
   std::vector<std::pair<std::string, std::size_t>> buffers;
   for (const auto& [name, buffer] : step.buffers) buffers.emplace_back(name, output(buffer.now, buffer.before));
   return recorded_.emplace_back(
-      StepProgram{{outputs, purpose}, of_parameters, buffers, purpose, std::move(step.guards)});
+      StepProgram{{outputs, purpose}, of_parameters, buffers, purpose, std::move(step.guards), is_skipped});
 }
 
 }  // namespace sgdref

@@ -23,6 +23,7 @@ struct StepProgram {
   std::vector<std::pair<std::string, std::size_t>> buffers;  // each one's name and output
   Purpose purpose;
   std::vector<Guard> guards;
+  bool is_skipped = false;  // it changes nothing
 };
 
 class StepPrograms {
@@ -36,10 +37,11 @@ class StepPrograms {
   // remembers takes its steps in order.
   template <class Machine>
   const StepProgram& run(Machine& machine, std::uint64_t t) {
-    const StepProgram& step = at({t, first_}, machine.arithmetic.purpose());
+    const StepProgram& step = at({t, training.buffers_are_known ? training.inputs.steps_taken(t) == 1 : first_},
+                                 machine.arithmetic.purpose());
     machine.run(step.program, t);
     for (const auto& [name, output] : step.buffers) std::swap(machine.variable(name), machine.output(output));
-    first_ = false;
+    first_ = first_ && step.is_skipped;
     return step;
   }
 

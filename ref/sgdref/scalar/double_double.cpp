@@ -209,6 +209,7 @@ void settle_each(Function f, std::span<DoubleDouble> values) {
 }
 
 DoubleDouble Adapter<DoubleDouble>::apply(Function f, const DoubleDouble& s) {
+  if (f == Function::exp && s.high < -800) return Pair(0);  // as behind a mask
   // A root may well be exact, and only the judge takes roots of pairs.
   const std::optional<Pair> value = f == Function::sqrt ? by_series(f, s) : settled_by_series(f, s);
   return value ? *value : by_mpfr(f, s);

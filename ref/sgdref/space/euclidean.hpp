@@ -28,6 +28,8 @@ struct Euclidean {
     return M;
   }
 
+  static Value squared_length(Gradient /*metric*/, const Value& /*X*/, const Value& V) { return V * V; }
+
   // There are no equations to meet.
   static Value defect(const Value& /*X*/) { return Value(0.0); }
   template <Scalar S>

@@ -1,4 +1,4 @@
-// What is trained: named arrays, each with a shape and a space. The first is x, of N×r.
+// What is trained: named arrays, each with a shape and a space. The first is of N×r, and the papers call it x.
 //
 // Logs and diagnoses handle a whole state at once, so all parameters also have a place in one table of r columns.
 // It has x at the top. Each further parameter begins a new row and fills rows in C order, so that a number for each
@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "sgdref/base/shape.hpp"
 #include "sgdref/space/space.hpp"
 
 namespace sgdref {
@@ -19,23 +20,41 @@ struct Parameter {
   std::size_t columns = 1;
   Space space{Euclidean{}};
   std::size_t first_row = 0;  // in the table
+  // As the user sees it. Its first axis runs down our columns, or with `transposed` its last.
+  Shape shape;
+  bool transposed = false;
 
   [[nodiscard]] std::size_t size() const { return rows * columns; }
   [[nodiscard]] std::size_t rows_in_table(std::size_t r) const { return (size() + r - 1) / r; }
+
+  // From its entries in the order of a file, and back.
+  [[nodiscard]] Matrix<double> from_c_order(Matrix<double> entries) const {
+    entries.reshape(transposed ? rows : columns, transposed ? columns : rows);
+    return transposed ? entries : transpose(entries);
+  }
+  [[nodiscard]] Matrix<double> in_c_order(const Matrix<double>& A) const { return transposed ? A : transpose(A); }
 
   // The row and the column of entry (i, j) in a table of r columns.
   [[nodiscard]] std::pair<std::size_t, std::size_t> place(std::size_t i, std::size_t j, std::size_t r) const {
     return {first_row + (i * columns + j) / r, (i * columns + j) % r};
   }
 
+  // visit(k, row, column) for each of its entries, where k is counted down its own columns.
+  template <class Visit>
+  void for_each_place(std::size_t r, const Visit& visit) const {
+    for (std::size_t i = 0, row = first_row, column = 0; i < rows; ++i) {
+      for (std::size_t j = 0; j < columns; ++j) {
+        visit(i + j * rows, row, column);
+        if (++column == r) column = 0, ++row;
+      }
+    }
+  }
+
   template <class S>
   [[nodiscard]] Matrix<S> taken_from(const Matrix<S>& table) const {
     if (columns == table.columns()) return rows_of(table, first_row, rows);
     Matrix<S> A(rows, columns);
-    for (std::size_t k = 0; k < size(); ++k) {
-      const auto [row, column] = place(k % rows, k / rows, table.columns());
-      A[k] = table(row, column);
-    }
+    for_each_place(table.columns(), [&](std::size_t k, std::size_t i, std::size_t j) { A[k] = table(i, j); });
     return A;
   }
 
@@ -45,10 +64,7 @@ struct Parameter {
       for (std::size_t j = 0; j < columns; ++j) std::copy_n(A.data() + j * rows, rows, table.column(j) + first_row);
       return;
     }
-    for (std::size_t k = 0; k < size(); ++k) {
-      const auto [row, column] = place(k % rows, k / rows, table.columns());
-      table(row, column) = A[k];
-    }
+    for_each_place(table.columns(), [&](std::size_t k, std::size_t i, std::size_t j) { table(i, j) = A[k]; });
   }
 
   // Its rows of the table.
@@ -65,6 +81,8 @@ class Parameters {
  public:
   void add(Parameter parameter) {
     parameter.first_row = rows_;
+    if (parameter.shape.empty() && !parameter.transposed)
+      parameter.shape = parameter.rows > 1 ? Shape{parameter.rows, parameter.columns} : Shape{parameter.columns};
     list_.push_back(std::move(parameter));
     rows_ += list_.back().rows_in_table(columns());
   }

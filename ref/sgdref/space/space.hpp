@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "sgdref/base/fields.hpp"
 #include "sgdref/space/euclidean.hpp"
 #include "sgdref/space/sphere.hpp"
 #include "sgdref/space/stiefel.hpp"
@@ -56,7 +57,7 @@ class Space {
     return std::visit([&](auto space) { return space.point_test(kind); }, kind_);
   }
 
-  // These four are parts of a step, and are recorded.
+  // These five are parts of a step, and are recorded.
 
   // G's projection on the tangent space at x.
   [[nodiscard]] Value project(Gradient kind, const Value& x, const Value& G) const {
@@ -72,6 +73,11 @@ class Space {
   [[nodiscard]] Value transport(Retraction kind, const Value& x, const Value& U, const Value& y,
                                 const Value& M) const {
     return std::visit([&](auto space) { return space.transport(kind, x, U, y, M); }, kind_);
+  }
+
+  // The squared length of a tangent vector, for each point. Each free entry is a point of its own.
+  [[nodiscard]] Value squared_length(Gradient metric, const Value& x, const Value& V) const {
+    return std::visit([&](auto space) { return space.squared_length(metric, x, V); }, kind_);
   }
 
   // What the space's equations leave over at x, such as xᵀx − I.
@@ -106,5 +112,12 @@ class Space {
  private:
   SpaceKinds kind_;
 };
+
+inline Space parse_space(const Field& field) {
+  const std::vector<Space> spaces = Space::all();
+  Names names;
+  for (const Space& space : spaces) names.push_back(space.name());
+  return spaces[field.index_in(names)];
+}
 
 }  // namespace sgdref

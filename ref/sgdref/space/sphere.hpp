@@ -74,6 +74,8 @@ struct Sphere {
     });
   }
 
+  static Value squared_length(Gradient /*metric*/, const Value& /*x*/, const Value& v) { return column_dots(v, v); }
+
   // ‖x‖² − 1, for each column.
   static Value defect(const Value& X) { return column_dots(X, X) - Value(1.0); }
   template <Scalar S>

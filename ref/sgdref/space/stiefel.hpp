@@ -55,6 +55,12 @@ struct Stiefel {
     return is_cayley(kind) ? turned(kind, X, U, M) : project(Gradient::riemannian, Y, M);
   }
 
+  // The canonical metric counts the part within X's span half.
+  static Value squared_length(Gradient metric, const Value& X, const Value& V) {
+    const auto square = [](const Value& A) { return column_dots(flat(A), flat(A)); };
+    return metric == Gradient::canonical ? square(V) - 0.5 * square(inner(X, V)) : square(V);
+  }
+
   static Value defect(const Value& X) { return inner(X, X) - identity(X.columns()); }
   template <Scalar S>
   static Matrix<S> defect(const Matrix<S>& X) {

@@ -41,6 +41,9 @@ Json verdict_json(const Verdict& v, const Case& c) {
             {"failure", nullptr},
             {"manifold_distance", or_null(v.manifold_distance)},
             {"smallest_step_error", or_null(v.smallest_step_error)},
+            {"smallest_gradient_error", or_null(v.smallest_gradient_error)},
+            {"bound_is", !v.bound ? Json() : Json(v.bound == Bound::sharp ? "measured" : "proved")},
+            {"mistakes_tried", v.tried_mistakes},
             {"horizon", or_null(v.horizon)},
             {"false_alarm_rate", or_null(v.false_alarm_rate)},
             {"blind_to", v.blind_to},
@@ -56,7 +59,14 @@ Json verdict_json(const Verdict& v, const Case& c) {
     json["run_verdicts"].push_back(Verdict{.outcome = outcome}.word());
   }
   if (const auto& f = v.finding) {
+    const auto [parameter, index] = place_of_entry(c, f->entry);
     json["failure"] = {{"test", test_names.at(static_cast<std::size_t>(f->test))},
+                       {"parameter", parameter},
+                       {"part", f->part == Finding::Part::unknown
+                                    ? Json()
+                                    : Json(f->part == Finding::Part::gradient ? "gradient" : "update")},
+                       {"array", parameter + f->beside},
+                       {"index", index},
                        {"coordinate", f->entry % c.parameters().rows()},
                        {"column", f->entry / c.parameters().rows()},
                        {"error", json_finite(f->error)},
@@ -75,8 +85,9 @@ std::string verdict_text(const Verdict& v) {
   text += fmt::format("  judged as {}, by {}\n", v.precision.name(),
                       evidence_words.at(static_cast<std::size_t>(v.evidence)));
   if (v.bound) {
-    text += *v.bound == Bound::sharp ? "  long sums have the sharp bound, which is measured and not proved"
-                                     : "  long sums have the worst-case bound, which is proved";
+    text += v.by_shadows ? "  the bound on the formulas is measured, by shadows of their rounding, and not proved"
+            : *v.bound == Bound::sharp ? "  long sums have the sharp bound, which is measured and not proved"
+                                       : "  long sums have the worst-case bound, which is proved";
     text += v.within_worst_case ? "; --bound worst-case would allow that step\n" : "\n";
   }
   if (v.manifold_distance > 0)
@@ -84,6 +95,9 @@ std::string verdict_text(const Verdict& v) {
   if (v.smallest_step_error)
     text += fmt::format("  a relative error of {:.2g} in the step size would have been caught\n",
                         *v.smallest_step_error);
+  if (v.smallest_gradient_error)
+    text += fmt::format("  a relative error of {:.2g} in any logged gradient would have been caught\n",
+                        *v.smallest_gradient_error);
   if (!v.blind_to.empty())
     text += fmt::format("  this run could not have shown: {}\n", fmt::join(v.blind_to, ", "));
   int last = -1;
@@ -92,8 +106,10 @@ std::string verdict_text(const Verdict& v) {
     text += fmt::format("  {} [{}]: {}\n", goes_on ? "and" : last == 0 ? "likely" : "also fits", d.id, d.message);
   }
   if (v.outcome == Verdict::Outcome::fail && v.diagnosis.empty())
-    text += v.diagnosis_skipped ? "  no explanation was sought\n"
-                                : "  no known mistake or convention was found under which the whole log passes\n";
+    text += !v.tried_mistakes ? "  no explanation was sought: the known mistakes are those of the built-in steps, "
+                                "logged as states alone\n"
+            : v.diagnosis_skipped ? "  no explanation was sought\n"
+                                  : "  no known mistake or convention was found under which the whole log passes\n";
   if (!v.observed.empty()) text += fmt::format("  observed:\n    {}\n", fmt::join(v.observed, "\n    "));
   if (!v.ratios.empty()) text += "step,ratio\n";
   for (const auto& [t, ratio] : v.ratios) text += fmt::format("{},{:.4g}\n", t, ratio);

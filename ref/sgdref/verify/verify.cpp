@@ -1,5 +1,7 @@
 #include "sgdref/verify/verify.hpp"
 
+#include <fmt/ranges.h>
+
 #include "sgdref/diagnosis/blind_spots.hpp"
 #include "sgdref/diagnosis/diagnose.hpp"
 #include "sgdref/diagnosis/explanation_wording.hpp"
@@ -18,7 +20,9 @@ Claim sharing_reader(const Claim& claim) {
 }
 
 void weigh_a_pass(Decision& decision, const VerifyOptions& options) {
-  weigh(sharing_reader(decision.claim), decision, options.must_see);
+  const Claim& claim = decision.claim;
+  if (claim.has_known_mistakes()) weigh(sharing_reader(claim), decision, options.must_see);
+  if (!claim.has_known_mistakes()) weigh_formulas(sharing_reader(claim), decision);
   if (!decision.start_known) decision.verdict.admit("wrong-start");
   if (options.must_see) require_sight(*options.must_see, decision.verdict);
 }
@@ -34,7 +38,8 @@ void explain_a_failure(const Problem& problem, const Log& log, Decision& decisio
     proved.bound = Bound::worst_case;
     verdict.within_worst_case = !check_at(proved, decision.steps->transitions, *decision.steps->first_bad).fails();
   }
-  verdict.diagnosis_skipped = !options.diagnose;
+  verdict.diagnosis_skipped = !options.diagnose || !right.has_known_mistakes();
+  if (!right.has_known_mistakes()) verdict.observed.push_back("At " + verdict.reason + ".");
   if (verdict.diagnosis_skipped) return;
   const std::vector<Explanation> explanations =
       decision.steps ? diagnose(right, problem, decision, progress)
@@ -56,12 +61,16 @@ std::string what_was_read(const Case& c, const Log& log) {
   const char* noun = !states ? "overlap" : log.next ? "pair" : "state";
   std::string text = fmt::format("{} {}{}", rows, noun, rows == 1 ? "" : "s");
   if (log.next) text += " of states";
-  if (states || c.model.has_columns)
+  if (c.model.custom) text += " of " + c.parameters()[0].name;
+  if (!c.model.custom && (states || c.model.has_columns))
     text += c.model.has_columns
                 ? fmt::format(" of {}×{}", states ? c.dimension : c.model.teacher_rank, c.model.rank)
                 : fmt::format(" of length {}", c.dimension);
   for (std::size_t k = 0; k < log.further.size(); ++k)
-    text += (k == 0 ? " with " : " and ") + c.model.further[k].name;
+    text += (c.model.custom ? ", " : k == 0 ? " with " : " and ") + c.model.further[k].name;
+  std::set<std::string> beside;
+  for (const LoggedValue& value : log.beside) beside.insert(value.name.substr(value.name.find('.')));
+  if (!beside.empty()) text += fmt::format(", with {} arrays of {}", log.beside.size(), fmt::join(beside, " and "));
   text += fmt::format(", from step {} to step {}", log.step_of(first), log.step_of(log.rows() - 1));
   return log.layout.empty() ? text : text + ", with " + log.layout;
 }
@@ -75,6 +84,11 @@ Verdict verify(const Problem& problem, const Log& log, const VerifyOptions& opti
 Verdict verify_among(const Problem& problem, const std::vector<Log>& readings, const VerifyOptions& options,
                      const Progress& progress, bool explain) {
   if (options.must_see && !(*options.must_see > 0)) refuse("--must-see: must be positive");
+  if (problem.inputs.start.size() != 0 && !knows_the_start(problem)) {
+    Problem without_start = problem;
+    without_start.inputs.start = {};
+    return verify_among(without_start, readings, options, progress, explain);
+  }
   auto [log, decision] = decide_among(problem, readings, options, progress);
   Verdict& verdict = decision.verdict;
   verdict.read = what_was_read(problem.c, log);

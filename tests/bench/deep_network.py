@@ -1,0 +1,58 @@
+"""Times `verify` of a 784-128-128-10 network with Adam against PyTorch, which makes the log, on one core."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import timeit
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+SGDREF, BATCH, ROUNDS = Path(sys.argv[1]).resolve() / "bin" / "sgdref", 64, 5
+LOSS = ["h = relu(a @ W1.T + b1)", "h = relu(h @ W2.T + b2)", "mean(cross_entropy(h @ W3.T + b3, y))"]
+
+
+def trained(a, y, keep=lambda net: None):
+    net = nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 10))
+    optimiser = torch.optim.Adam(net.parameters())
+    started = timeit.default_timer()
+    keep(net)
+    for inputs, labels in zip(a.split(BATCH), y.split(BATCH), strict=True):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(net(inputs), labels).backward()
+        optimiser.step()
+        keep(net)
+    return timeit.default_timer() - started
+
+
+def write_folder(folder, a, y):
+    states = []
+    trained(a, y, lambda net: states.append([p.detach().numpy().copy() for p in net.parameters()]))
+    log = dict(zip(["W1", "b1", "W2", "b2", "W3", "b3"], map(np.stack, zip(*states, strict=True)), strict=True))
+    for name, array in (log | {"a": a.numpy(), "y": y.numpy()}).items():
+        np.save(folder / name, array)
+    shapes = {name: array.shape[1:] for name, array in log.items()}
+    model = {"kind": "custom", "parameters": shapes, "inputs": {"a": [784], "y": []}, "loss": LOSS}
+    case = {"model": model, "step_size": 1e-3, "update": {"batch": BATCH, "optimiser": "adam"}}
+    (folder / "case.json").write_text(json.dumps(case))
+
+
+def verified(folder):
+    """The seconds and the megabytes."""
+    words = ["time", "-f", "%e %M", SGDREF, "verify", folder, folder, "--threads=1"]
+    seconds, kilobytes = subprocess.run(words, check=True, capture_output=True).stderr.split()
+    return float(seconds), int(kilobytes) * 1024 / 1e6
+
+
+torch.set_num_threads(1)
+torch.manual_seed(0)
+print("| steps | PyTorch | `verify` | times as long | its memory |\n|---|---|---|---|---|")
+for steps in (20, 80):
+    a, y = torch.randn(steps * BATCH, 784), torch.randint(10, (steps * BATCH,))
+    with tempfile.TemporaryDirectory() as work:
+        write_folder(Path(work), a, y)
+        theirs, ours, memory = map(min, zip(*((trained(a, y), *verified(Path(work))) for _ in range(ROUNDS)), strict=True))
+    print(f"| {steps} | {theirs * 1e3:.0f} ms | {ours:.2f} s | {ours / theirs:.0f} | {memory:.0f} MB |")
