@@ -173,6 +173,9 @@ struct CommandLine {
     command(app, "verify", "Judge a trajectory against a folder's inputs", [this, &request] {
       read_precision_and_radius(request.options);
       if (!a.report.empty()) require_page_path(a.report);
+      if (a.candidate.empty() && !fs::is_directory(a.path))
+        refuse("CANDIDATE is required beside a case file; see sgdref --help");
+      if (a.candidate.empty()) a.candidate = a.path;
       ProblemFiles files = request.law ? ProblemFiles{load_case(a.path, a.settings)}
                                        : open_verify_files(a.path, a.settings, {}, a.inputs, request);
       SavedArrays saved = open_saved(a.candidate, files.c, {a.column, request.law, request.steps});
@@ -182,7 +185,8 @@ struct CommandLine {
       return verdict_result(verdict, files.c);
     });
     case_options("DIR", "A run folder, or a case file for the inputs of its seed");
-    option("CANDIDATE", a.candidate, "States or overlaps: .npy, .npz, a text table, or a run folder")->required();
+    option("CANDIDATE", a.candidate,
+           "States or overlaps: .npy, .npz, a text table, or a run folder. By default DIR");
     option("--precision", a.precision, std::string("By default the file's type. ") + precision_help)->take_last();
     option("--radius", a.radius, "The radius of the candidate's sphere")
         ->take_last()

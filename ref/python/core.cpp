@@ -17,6 +17,7 @@
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/case_names.hpp"
 #include "sgdref/report/results.hpp"
+#include "sgdref/verify/step_example.hpp"
 
 namespace nb = nanobind;
 
@@ -124,6 +125,40 @@ Json roles(const Call& call) {
   return found;
 }
 
+void record_start_and_inputs(const Problem& problem, const Call& call) {
+  Case start_only = problem.c;
+  start_only.steps = 0;
+  record_states(start_only, problem.inputs, call.sink)(0, {problem.inputs.start, {}});
+  record_inputs(problem.c, problem.inputs, true, call.sink, call.progress);
+}
+
+Json step_choices(const Call& call) {
+  const Json& parts = call.json.at("case");
+  return {{"sizes", sizes_of_steps(parts.at("model"), parts.at("update"))},
+          {"most_scale", StepChoices::most_scale},
+          {"most_length", StepChoices::most_length},
+          {"values", StepChoices::value_names}};
+}
+
+Json one_step(const Call& call) {
+  const Json& parts = call.json.at("case");
+  const Field& options = call.options;
+  const auto within = [&](const char* key, int most) {
+    const double k = options[key].number();
+    if (std::abs(k) > most || k != std::floor(k))
+      options[key].refuse(fmt::format("must be a whole number from −{0} to {0}", most));
+    return static_cast<int>(k);
+  };
+  const StepChoices choices{options["N"].integer(2, limits::dimension), within("scale", StepChoices::most_scale),
+                            within("length", StepChoices::most_length),
+                            options.choice<StepChoices::Values>("values", StepChoices::value_names),
+                            options["seed"].integer(0, limits::steps)};
+  const Problem problem =
+      step_example(parts.at("model"), parts.at("update"), choices, parse_precision(options["precision"].text()));
+  record_start_and_inputs(problem, call);
+  return {{"case", *problem.c.json}};
+}
+
 Json show(const Call& call) { return show_command(call.declared()).json; }
 
 Json produce(const Call& call) {
@@ -146,10 +181,7 @@ Json produce(const Call& call) {
     const auto proof = field.has("proof") ? std::optional(field.choice<Proof>("proof", proof_names)) : std::nullopt;
     result = golden_command(problem, proof, {.sink = &call.sink}, call.progress);
   } else {
-    Case start_only = problem.c;
-    start_only.steps = 0;
-    record_states(start_only, problem.inputs, call.sink)(0, {problem.inputs.start, {}});
-    record_inputs(problem.c, problem.inputs, true, call.sink, call.progress);
+    record_start_and_inputs(problem, call);
   }
   return {{"summary", result.json}, {"case", *problem.c.json}, {"step_size", problem.c.step_size}};
 }
@@ -263,9 +295,17 @@ Json paths(const Call& call) {
 nb::tuple answer(const std::string& command, const std::string& request,
                  const std::map<std::string, Buffers>& groups) {
   using Clock = std::chrono::steady_clock;
-  static const std::map<std::string, Json (*)(const Call&)> commands{
-      {"produce", produce}, {"judge", judge}, {"analyse", analyse}, {"law", law},  {"sweep", sweep},
-      {"study", study},     {"paths", paths}, {"roles", roles},     {"show", show}};
+  static const std::map<std::string, Json (*)(const Call&)> commands{{"produce", produce},
+                                                                     {"judge", judge},
+                                                                     {"analyse", analyse},
+                                                                     {"law", law},
+                                                                     {"sweep", sweep},
+                                                                     {"study", study},
+                                                                     {"paths", paths},
+                                                                     {"roles", roles},
+                                                                     {"show", show},
+                                                                     {"step_choices", step_choices},
+                                                                     {"step_example", one_step}};
   MemorySink sink;
   std::string text;
   {

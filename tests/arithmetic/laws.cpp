@@ -87,7 +87,7 @@ TEST(Arithmetics, ThatTestRejectsEightBitsFewerInEveryOperationThatRounds) {
     rounding += ratio != 0 ? 1 : 0;
     EXPECT_TRUE(ratio == 0 || ratio > 1) << example.name << ": " << ratio;
   }
-  EXPECT_EQ(rounding, 17);  // all but those that only choose, move or double entries
+  EXPECT_EQ(rounding, 18);  // all but those that only choose, move or double entries
 }
 
 RC_GTEST_PROP(Arithmetics, IntervalsEncloseTheResult, ()) {

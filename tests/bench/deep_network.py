@@ -54,5 +54,7 @@ for steps in (20, 80):
     a, y = torch.randn(steps * BATCH, 784), torch.randint(10, (steps * BATCH,))
     with tempfile.TemporaryDirectory() as work:
         write_folder(Path(work), a, y)
-        theirs, ours, memory = map(min, zip(*((trained(a, y), *verified(Path(work))) for _ in range(ROUNDS)), strict=True))
+        theirs, ours, memory = map(
+            min, zip(*((trained(a, y), *verified(Path(work))) for _ in range(ROUNDS)), strict=True)
+        )
     print(f"| {steps} | {theirs * 1e3:.0f} ms | {ours:.2f} s | {ours / theirs:.0f} | {memory:.0f} MB |")

@@ -33,7 +33,7 @@ struct TwoJudges {
 
 // Otherwise the properties below would compare the general judge with itself.
 RC_GTEST_PROP(FastJudge, IsTheOneThatRidgeModelsGet, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Claim claim = TwoJudges::random(dice).claim;
   const auto fast = Judge::of(claim);
   const auto general = Judge::general(claim);
@@ -44,7 +44,7 @@ RC_GTEST_PROP(FastJudge, IsTheOneThatRidgeModelsGet, ()) {
 
 // The exact step has been rounded once, and every bound has room for more than six roundings.
 RC_GTEST_PROP(FastJudge, AgreesOnTheExactStep, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const TwoJudges two = TwoJudges::random(dice);
   const Finding fast = two.fast(two.exact);
   const Finding general = two.general(two.exact);
@@ -57,7 +57,7 @@ RC_GTEST_PROP(FastJudge, AgreesOnTheExactStep, ()) {
 // as on each coordinate, and takes the error of G·x as twice that of a·x. So what it passes, the general judge
 // finds within three of its bounds. The errors tried run from far below rounding to far above it.
 RC_GTEST_PROP(FastJudge, PassesNothingThatTheGeneralOneRulesOut, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const TwoJudges two = TwoJudges::random(dice);
   const Matrix<Quad> exact = two.exact.as<Quad>();
   Matrix<double> one_entry = 0.0 * two.x.x;

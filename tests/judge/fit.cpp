@@ -24,7 +24,7 @@ SharedErrors planted_errors(Dice& dice) {
 }
 
 RC_GTEST_PROP(SharedErrors, TheSearchFindsAFitThatLeastSquaresMisses, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const SharedErrors errors = planted_errors(dice);
   RC_ASSERT(residual_after(errors, errors.least_squares()) > 1.0);
   const SharedErrors::Fit fit = errors.search();
@@ -33,7 +33,7 @@ RC_GTEST_PROP(SharedErrors, TheSearchFindsAFitThatLeastSquaresMisses, ()) {
 }
 
 RC_GTEST_PROP(SharedErrors, NeitherFitLeavesTheRangeOfGamma, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   SharedErrors errors{{}, dice.normals(50, 1), dice.normals(50, 1), -1, 1};
   errors.r = dice.among(std::array{-10.0, 10.0}) * errors.q;
   for (const SharedErrors::Fit& fit : {errors.least_squares(), errors.search()}) {

@@ -61,7 +61,7 @@ TEST(MixedPrecision, WithBfloat16SumsOfAThousandTermsNothingIsDecided) {
 }
 
 RC_GTEST_PROP(MixedPrecision, NoEmulatedRunIsFailed, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Json json = random_case(dice, random_model(dice), 12, 1e-3, 0.1);
   const Problem problem = problem_of(json);
   for (const char* name : {"bfloat16+float", "half+float", "tf32:toward-zero", "p16:stochastic"}) {

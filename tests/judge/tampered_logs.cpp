@@ -101,7 +101,7 @@ TamperedRun tampered_run(const Problem& problem, const Precision& precision, con
 }
 
 RC_GTEST_PROP(TamperedLogs, NeverPassWhereTheChangeIsVisible, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   int visible = 0;
   for (int attempt = 0; attempt < 200 && visible < 5; ++attempt) {
     const Json json = random_case_with_options(dice);
@@ -127,7 +127,7 @@ RC_GTEST_PROP(TamperedLogs, NeverPassWhereTheChangeIsVisible, ()) {
 
 // Otherwise a verdict that never passed would meet the property above.
 RC_GTEST_PROP(TamperedLogs, TheSameRunsUntouchedNeverFailAndMostlyPass, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (int attempt = 0; attempt < 20; ++attempt) {
     const Json json = random_case_with_options(dice);
     const Problem problem = problem_of(json);

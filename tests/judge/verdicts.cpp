@@ -14,7 +14,7 @@ void require_verdict(bool as_expected, const Json& json, const Verdict& verdict)
 
 // From steps far below float's rounding to steps longer than x.
 RC_GTEST_PROP(Verify, NeverFailsACorrectRun, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (int k = 0; k < 5; ++k) {
     const std::string model = random_sphere_model(dice);
     const Json json = random_case(dice, model, 12, dice.among(std::array{1e-9, 1e-2}), 10);
@@ -27,7 +27,7 @@ RC_GTEST_PROP(Verify, NeverFailsACorrectRun, ()) {
 }
 
 RC_GTEST_PROP(Verify, PassesTheLibrarysOwnRunUnderEveryConvention, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const std::string stiefel = fmt::format(R"({{"kind": "multi-spike", "order": {}, "snrs": {}}})",
                                           dice.between(2, 3), list_text(dice.reals(dice.between(1, 3), 0.5, 2)));
   for (const std::string& model : {random_model(dice), stiefel}) {
@@ -48,7 +48,7 @@ const std::vector<std::pair<Slip, std::string>> slips{{Slip::long_step, "step-sc
 
 // The same program without the slip must pass, or failing everything would do.
 RC_GTEST_PROP(Verify, FailsEachSlipAtALargeStep, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const std::string model = random_sphere_model(dice);
   const Json json = random_case(dice, model, 32, 0.3, 1);
   const Problem problem = problem_of(json);

@@ -44,7 +44,7 @@ double loss_derivative(const Model& model, const Matrix<double>& x, const Matrix
 constexpr double two_evaluations = 1e-12;
 
 RC_GTEST_PROP(ModelLaws, TheGradientIsTheDerivativeOfTheLoss, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (const std::string& model : every_model_of_any_width(dice.fork())) {
     const Json json = case_of(model, dice.between(3, has_tensors(model) ? 6 : 70), 1, 1, dice.seed());
     const auto [c, inputs] = problem_of(json);
@@ -79,7 +79,7 @@ double written_less_derived(const Json& json) {
 }
 
 RC_GTEST_PROP(ModelLaws, TheWrittenGradientIsTheDerivedOne, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (const std::string& model : {dice.among(every_model(dice.fork())), dice.among(wide_models(dice.fork()))}) {
     Json json = case_of(model, dice.between(3, has_tensors(model) ? 6 : 70), 1, 1, dice.seed());
     json["space"] = "euclidean";
@@ -110,7 +110,7 @@ Matrix<double> rotated_tensor(const Matrix<double>& Q, Matrix<double> Y, int ord
 }
 
 RC_GTEST_PROP(ModelLaws, TheStepIsEquivariantUnderRotation, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (const std::string& model : every_model_of_any_width(dice.fork())) {
     Json json = case_of(model, dice.between(3, 7), 1, dice.scale(1e-4, 1e-2), dice.seed());
     add_random_update(dice, json);

@@ -144,7 +144,7 @@ def test_an_undefined_formula_names_the_step(text, command, tmp_path):
     "rows",
     [
         np.full((16, 2), 32),
-        np.full((16, 2), -1),
+        np.full((16, 2), -2),
         np.full((16, 2), 0.5),
         np.zeros((16, 3), int),
         np.zeros((15, 2), int),

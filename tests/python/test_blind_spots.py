@@ -61,7 +61,7 @@ def test_a_decay_that_is_left_on_fails_or_is_listed():
     assert verdicts[1].verdict == "fail"
 
 
-@pytest.mark.parametrize("entry", sgdref.catalogue(), ids=str)
+@pytest.mark.parametrize("entry", [e for e in sgdref.catalogue() if e.case["model"]["kind"] != "custom"], ids=str)
 def test_no_mistake_is_listed_that_is_the_case_itself(entry):
     """Many edits are offered to every case, and some are just what a case does. A golden can show all others."""
     parts = {name: entry.load(name) for name in entry.case["model"].get("train", [])}

@@ -77,7 +77,7 @@ def test_the_worst_case_bound_is_said_to_be_proved():
 
 
 def test_spot_checks_need_the_buffers():
-    steps = np.array([0, 5, 11])
+    steps = np.array([0, 5, 6, 11])
 
     def judged(*suffixes, slip=None):
         log = only(train(data_of(), slip=slip), *suffixes)
@@ -303,7 +303,9 @@ def test_the_manuals_recipe_for_textbook_oja_on_inputs_from_a_seed():
         log.append(log[-1] + 0.05 * (a @ log[-1]) * (a - (a @ log[-1]) * log[-1]))
     case = {"model": {"kind": "online-pca", "snr": 1}, "space": "euclidean", "dimension": 6, "step_size": 0.05}
     rng = np.random.default_rng(5)
-    assert sgdref.verify(case | {"update": {"rule": rule}}, log, samples=[rng.standard_normal(6) for _ in range(30)])
+    assert sgdref.verify(
+        case | {"update": {"rule": rule}}, log, samples=[rng.standard_normal(6) for _ in range(30)]
+    )
 
 
 def test_the_manuals_recipe_for_a_multiple_of_the_loss_under_decay_and_clipping():
@@ -317,8 +319,15 @@ def test_the_manuals_recipe_for_a_multiple_of_the_loss_under_decay_and_clipping(
 
 
 def test_drawn_values_follow_the_stream():
-    model = {"kind": "custom", "parameters": {"u": [2], "w": [4]}, "constants": {"c": "normal(3)"}, "loss": "sum(w)"}
-    run = sgdref.samples({"model": model | {"inputs": {"a": "normal(5)", "k": "randint(7)"}}, "steps": 3, "step_size": 1, "seed": 9})
+    model = {
+        "kind": "custom",
+        "parameters": {"u": [2], "w": [4]},
+        "constants": {"c": "normal(3)"},
+        "loss": "sum(w)",
+    }
+    run = sgdref.samples(
+        {"model": model | {"inputs": {"a": "normal(5)", "k": "randint(7)"}}, "steps": 3, "step_size": 1, "seed": 9}
+    )
     assert (run["c"] == stream_port.draw("normal", 9, 0, 0, (3,))).all()
     assert (run["w"][0] == stream_port.draw("normal", 9, 1, 1, (4,)) / 2).all()
     assert (run["a"][2] == stream_port.draw("normal", 9, 2, 2, (5,))).all()

@@ -59,8 +59,16 @@ def test_the_readme_loop_passes_and_fails_as_shown(checkout):
 
 
 def test_the_newcomers_model_passes_and_fails_as_shown():
-    source = (ROOT / "tests/examples/test_my_model.py").read_text().replace("    sgdref.assert_trajectory", "    return sgdref.verify")
-    for text, shown in zip((source, source.replace("slope = 2 * ", "slope = ")), blocks(ROOT / "docs/your-model.md", "text"), strict=True):
+    source = (
+        (ROOT / "tests/examples/test_my_model.py")
+        .read_text()
+        .replace("    sgdref.assert_trajectory", "    return sgdref.verify")
+    )
+    for text, shown in zip(
+        (source, source.replace("slope = 2 * ", "slope = ")),
+        blocks(ROOT / "docs/your-model.md", "text"),
+        strict=True,
+    ):
         names = {}
         exec(text, names)
         assert names["test_my_model"]().text.startswith(shown.strip())

@@ -26,7 +26,7 @@ std::pair<double, double> changes_of_loss(Json json, int samples) {
 // A step under 2/Λ descends, and the loss's curvature Λ is at most p²λ‖Y‖, a few hundred here. The loss, under 30,
 // is evaluated to a few dozen roundings.
 RC_GTEST_PROP(FullBatch, TheFlowsLossNeverRisesAtASmallStep, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   std::vector<std::string> models = every_model(dice.fork());
   std::erase_if(models, [](const std::string& model) { return !has_tensors(model); });
   const Json json = random_case(dice, dice.among(models), 200, 1e-3, 5e-3);

@@ -57,7 +57,7 @@ TEST(SameBits, InQuadAndInBoostsQuad) {
 }
 
 RC_GTEST_PROP(SameBits, InFloatAndInItsEmulation, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (const std::string& model : every_model(dice.fork())) {
     Json json = random_case(dice, model, 5, 1e-4, 0.05);
     add_random_update(dice, json);

@@ -58,7 +58,7 @@ struct Point {
 };
 
 RC_GTEST_PROP(ManifoldLaws, TheProjectionIsTangentIdempotentAndOrthogonal, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   const Mat G = dice.scale(1e-6, 1e6) * dice.normals(at.X.rows(), at.X.columns());
   const Mat P = at.projected(G);
@@ -77,14 +77,14 @@ RC_GTEST_PROP(ManifoldLaws, TheProjectionIsTangentIdempotentAndOrthogonal, ()) {
 }
 
 RC_GTEST_PROP(ManifoldLaws, AZeroStepStaysPut, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   for (const Retraction kind : at.retractions())
     RC_ASSERT(norm(at.moved(kind, 0.0 * at.X) - at.X) <= few_roundings);
 }
 
 RC_GTEST_PROP(ManifoldLaws, TheResultIsOnTheManifold, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   for (const double length : {dice.scale(1e-12, 1), dice.scale(1, 1e5)}) {
     const Mat U = at.step(dice, length, 1e8);
@@ -98,7 +98,7 @@ RC_GTEST_PROP(ManifoldLaws, TheResultIsOnTheManifold, ()) {
 
 // Y = polar(Z) or qr(Z) exactly when Y is orthonormal and Z = YR, with R positive definite or upper triangular.
 RC_GTEST_PROP(ManifoldLaws, PolarAndQrFactorAnIllConditionedMatrix, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   const std::size_t r = at.X.columns();
   Mat singular(r, r);
@@ -121,7 +121,7 @@ RC_GTEST_PROP(ManifoldLaws, PolarAndQrFactorAnIllConditionedMatrix, ()) {
 }
 
 RC_GTEST_PROP(ManifoldLaws, TheOtherRetractionsMeetTheirDefinitions, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   const double length = dice.scale(1e-3, 30);
   const Mat U = at.step(dice, length, 100);
@@ -162,7 +162,7 @@ TEST(ManifoldLaws, TheStatedOrdersHold) {
 }
 
 RC_GTEST_PROP(ManifoldLaws, OneColumnIsTheSphere, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point sphere{Manifold::sphere, dice.frame(dice.between(2, 12), 1)};
   const Point stiefel{Manifold::stiefel, sphere.X};
   const Mat G = dice.scale(1e-6, 10) * dice.normals(sphere.X.rows(), 1);
@@ -177,7 +177,7 @@ RC_GTEST_PROP(ManifoldLaws, OneColumnIsTheSphere, ()) {
 }
 
 RC_GTEST_PROP(ManifoldLaws, LossOfRankIsABreakdown, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const Point at = Point::random(dice);
   // The last column of X + U is zero, or to within rounding a multiple of the first.
   Mat U = 0.0 * at.X;

@@ -72,7 +72,7 @@ bool agrees(const Real& ours, long double boosts) {
 }
 
 RC_GTEST_PROP(Formula, TheValueAndTheDerivativeAreThoseOfAutodiff, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   for (int trial = 0; trial < 20; ++trial) {
     const double s = dice.real(-2, 2);
     const auto [text, jet] = random_formula(dice, s, dice.between(1, 3));
@@ -84,7 +84,7 @@ RC_GTEST_PROP(Formula, TheValueAndTheDerivativeAreThoseOfAutodiff, ()) {
 }
 
 RC_GTEST_PROP(Formula, IntervalsEncloseTheValueAndTheDerivative, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const double s = dice.real(-2, 2);
   const Formula formula = formula_of(random_formula(dice, s, 3).text);
   for (const Formula& f : {formula, formula.derivative(0)}) {
@@ -104,7 +104,7 @@ TEST(FormulaParser, BindsAsMathematicsDoes) {
 }
 
 RC_GTEST_PROP(FormulaParser, BlanksAndLetterCaseChangeNothing, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   const std::string text = random_formula(dice, 1, 3).text;
   std::string retyped;
   for (const char c : text) {
@@ -115,7 +115,7 @@ RC_GTEST_PROP(FormulaParser, BlanksAndLetterCaseChangeNothing, ()) {
 }
 
 RC_GTEST_PROP(FormulaParser, AStrayCharacterIsMarkedWhereItStands, ()) {
-  Dice dice = Dice().fork();
+  Dice dice;
   std::string text = random_formula(dice, 1, 2).text + ' ';
   const std::size_t place = text.find_first_of(" ()", dice.between(0, static_cast<int>(text.size()) - 1));
   text.insert(place, "$");

@@ -99,7 +99,7 @@ inline bool has_tensors(const std::string& model) { return model.find(R"("order)
 
 // A case of that model, with δ = ηN in the given range. N is small for tensors, and else passes several lanes.
 inline Json random_case(Dice& dice, const std::string& model, int steps, double least_delta, double most_delta) {
-  const int N = has_tensors(model) ? dice.between(3, 6) : dice.between(2, 70);
+  const int N = has_tensors(model) ? dice.size(3, 6) : dice.size(2, 70);
   const double delta = dice.scale(least_delta, most_delta);
   return case_of(model, N, steps, delta / N, dice.seed());
 }

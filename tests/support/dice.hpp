@@ -10,7 +10,7 @@
 #include <optional>
 #include <random>
 
-#include "sgdref/linalg/matrix.hpp"
+#include "sgdref/testing/rapidcheck.hpp"
 
 namespace sgdref::test {
 
@@ -25,6 +25,8 @@ class Dice {
     if (engine_) return least + static_cast<int>((*engine_)() % static_cast<std::uint64_t>(most - least + 1));
     return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
   }
+  // The length of a vector, which inside a property comes from the public generator.
+  int size(int least, int most) { return engine_ ? between(least, most) : static_cast<int>(*sizes(least, most)); }
   int seed() { return between(0, 1 << 30); }
   // Dice for bulk data, which is not worth shrinking.
   Dice fork() { return Dice(seed()); }

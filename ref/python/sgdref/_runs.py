@@ -60,7 +60,7 @@ def _produce(case: Case, step_size: object, rows: object, inputs: Inputs, **opti
     known = ("case", "summary", "step_size", "step", "rows") if is_custom else [entry.name for entry in fields(Run)]
     # A custom model has none of these, and a network without a teacher has only x.
     absent: dict[str, Any] = {"theta": np.empty(0), "overlap": np.empty(0), "x": np.empty(0)}
-    return Run(**(absent | {name: answer[name] for name in answer if name in known} | {"arrays": arrays}))
+    return Run(**(absent | {name: answer[name] for name in answer if name in known}), arrays=arrays)
 
 
 def samples(case: Case) -> Run:

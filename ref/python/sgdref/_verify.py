@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from . import _core
 from ._convert import Case, call, narrow_type, precision_name
+from ._trees import identifier, leaves
 
 # The keywords of `verify` that are arrays of the inputs, and of the log. Its other keywords are options.
 _INPUTS = ("samples", "labels", "samples_2", "noise", "step_size", "theta", "start", "rows")
@@ -44,6 +46,37 @@ class Verdict:
         """The page of `--report`. A frame keeps its style from the notebook's."""
         page = html.escape(_core.page(self._page))
         return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 48rem; border: 0"></iframe>'
+
+
+def _as_named_log(case: Case, x: Any) -> Any:
+    """A dict with the case's names, for a list of trees, a tree of stacked arrays, or a module's names."""
+    if isinstance(x, list | tuple) and x and not hasattr(x[0], "shape") and not isinstance(x[0], int | float | str):
+        rows: dict[str, list[Any]] = {}
+        if isinstance(x[0], Mapping) and not any(
+            isinstance(item, Mapping | list | tuple) for item in x[0].values()
+        ):
+            trees = x
+        elif call("roles", case, names=list(leaves(x[0]))).keys() - {"x"}:
+            trees = list(map(leaves, x))
+        else:
+            return x
+        for tree in trees:
+            for name, leaf in tree.items():
+                rows.setdefault(name, []).append(leaf)
+        x = rows
+    if not isinstance(x, Mapping):
+        return x
+    nested = {key: item for key, item in x.items() if isinstance(item, Mapping)}
+    log = {str(key): item for key, item in x.items() if key not in nested}
+    with suppress(TypeError):  # a dict of settings means nothing
+        log |= leaves(nested)
+    # Such as fc.weight.grad for fc_weight.grad.
+    forms = {
+        name: [name, identifier(name), identifier(name.rpartition(".")[0]) + "." + name.rpartition(".")[2]]
+        for name in log
+    }
+    known = call("roles", case, names=[form for own in forms.values() for form in own])
+    return {next((form for form in forms[name] if form in known), name): item for name, item in log.items()}
 
 
 def verify(
@@ -81,7 +114,7 @@ def verify(
     norm: object = None,
     output_bias: object = None,
 ) -> Verdict:
-    """Judges the states or overlaps `x`: an array, a path, or a dict with the arrays that an archive would have.
+    """Judges the states or overlaps `x`: an array, a path, a dict like an archive, or a list of trees.
 
     Without `samples`, the inputs are those of the run folder, or of the case's seed. A custom model takes its own
     as the dict `inputs`, and its log as a dict with an array for each parameter.
@@ -89,6 +122,7 @@ def verify(
     options = dict(locals())  # every argument, by its name
     if x is None:
         raise TypeError("x: must be an array or a path, not None")
+    x = _as_named_log(case, x)
     named, states = {}, x
     if isinstance(x, Mapping):
         log = {str(name): x[name] for name in x}

@@ -6,6 +6,16 @@
 
 namespace sgdref {
 
+std::function<std::uint64_t(std::uint64_t t)> Case::row_of_step() const {
+  if (listed_steps.empty()) return [](std::uint64_t t) { return t - 1; };
+  return [listed = listed_steps, file = name](std::uint64_t t) -> std::uint64_t {
+    const auto found = std::ranges::lower_bound(listed, t);
+    if (found == listed.end() || *found != t)
+      refuse("{}: listed_steps: does not have step {}, so its inputs are not known", file, t);
+    return found - listed.begin();
+  };
+}
+
 double Case::state_entries() const {
   double entries = N() * static_cast<double>(model.rank);
   for (const Parameter& parameter : model.further)

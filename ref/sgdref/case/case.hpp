@@ -40,6 +40,7 @@ struct Case {
   Update update;
   std::uint64_t reuse = 1;                   // each batch serves so many steps
   std::optional<std::uint64_t> listed_rows;  // the number of samples, where each step is given its rows
+  std::vector<std::uint64_t> listed_steps;   // where the inputs are those of some steps only
   Dynamics dynamics;
   bool shortcut = false;
   double formula_entries = 0;  // of all arrays that a step computes from the user's formulas
@@ -52,6 +53,11 @@ struct Case {
   [[nodiscard]] bool records(std::uint64_t t) const { return t % record_every == 0 || t == steps; }
   [[nodiscard]] std::uint64_t recorded_rows() const { return (steps + record_every - 1) / record_every + 1; }
   [[nodiscard]] std::uint64_t recorded_step(std::uint64_t row) const { return std::min(row * record_every, steps); }
+  // How many steps have inputs. An array with a row for each of them has that of step t at row_of_step()(t).
+  [[nodiscard]] std::uint64_t steps_with_inputs() const {
+    return listed_steps.empty() ? steps : listed_steps.size();
+  }
+  [[nodiscard]] std::function<std::uint64_t(std::uint64_t t)> row_of_step() const;
   [[nodiscard]] std::uint64_t sample_rows() const {
     return dynamics.full_batch() ? 1 : listed_rows.value_or((steps + reuse - 1) / reuse * update.batch);
   }

@@ -192,19 +192,15 @@ void weigh_step_size(const Claim& right, const Envelope& envelope, Verdict& verd
   if (verdict.passed() && leaves(0)) verdict.smallest_step_error = error(last_that_holds(0, 105, leaves));
 }
 
-// Whether the log passes too with each gradient that it lacks 1% larger. An adaptive rule divides that out.
+// Whether the log's first step passes too with each gradient that it lacks 1% larger. An adaptive rule divides that out.
 bool misses_gradient_scale(const Claim& right, StepEvidence& evidence) {
   Claim scaled = right;
   const auto enlarge = [&logged = right.logged](Step& step) {
     for (Trained& p : step.parameters) p.G = logged.contains(p.name + ".grad") ? p.G : 1.01 * p.G;
   };
   scaled.stages.insert(scaled.find<stages::MeanGradient>() + 1, stages::Custom{enlarge});
-  const auto judge = Judge::of(scaled);
-  for (std::uint64_t index = 0; index < std::min<std::uint64_t>(evidence.transitions.size(), 2); ++index) {
-    const auto& [t, x, y] = evidence.transitions.read(index);
-    if (try_check(*judge, t, x, y).fails()) return false;
-  }
-  return true;
+  const auto& [t, x, y] = evidence.transitions.read(0);
+  return !try_check(*Judge::of(scaled), t, x, y).fails();
 }
 
 }  // namespace

@@ -139,6 +139,12 @@ void parse_schedule(const Field& root, Case& c, Needs needs) {
     if (c.step_size == 0) root["delta"].refuse("is so small that delta/N is zero");
   }
   if (root.has("alpha")) c.steps = steps_of_alpha(root["alpha"], c.N());
+  for (const Field& step :
+       root.has("listed_steps") ? root["listed_steps"].list(limits::scheduled_steps) : std::vector<Field>{})
+    c.listed_steps.push_back(step.integer(c.listed_steps.empty() ? 1 : c.listed_steps.back() + 1, limits::steps));
+  if (!c.listed_steps.empty() && c.steps == 0) c.steps = c.listed_steps.back();
+  if (!c.listed_steps.empty() && c.steps != c.listed_steps.back())
+    root["listed_steps"].refuse("must end at the case's last step");
   if (c.steps > limits::steps / c.update.batch) root.refuse("steps times update.batch is above the limit of 2^53");
 }
 
@@ -170,7 +176,7 @@ Case parse_case(const Json& json, const std::string& name, Needs needs) {
     if (root.has(key)) root.refuse(fmt::format("unknown key '{}'; did you mean '{}'?", key, home));
   }
   root.allow({"model", "dimension", "steps", "alpha", "step_size", "delta", "seed", "start", "record_every",
-              "space", "update", "dynamics", "shortcut", "description"});
+              "space", "update", "dynamics", "shortcut", "description", "listed_steps"});
   Case c;
   c.name = name;
   c.json = std::make_shared<const Json>(json);

@@ -104,9 +104,10 @@ Batches listed_batches(Case& c, Array given, std::optional<std::uint64_t> count)
     refuse("{}: has no meaning with {}", given.name(), c.reuse > 1 ? "update.reuse" : "full-batch dynamics");
   if (c.steps == 0) c.steps = given.rows();
   const std::uint64_t B = c.update.batch;
-  if (!given.has_shape({std::max(c.steps, given.rows()), B})) given.require_shape({c.steps, B}, "the case's");
+  const std::uint64_t T = c.steps_with_inputs();
+  if (!given.has_shape({std::max(T, given.rows()), B})) given.require_shape({T, B}, "the case's");
   const auto rows = std::make_shared<std::vector<double>>(given.read_all());
-  rows->resize(c.steps * B);
+  rows->resize(T * B);
   const double end = count ? static_cast<double>(*count) : 0x1p53;
   c.listed_rows = 1;
   for (std::size_t k = 0; k < rows->size(); ++k) {
@@ -116,22 +117,28 @@ Batches listed_batches(Case& c, Array given, std::optional<std::uint64_t> count)
              k / B, row, end - 1);
     c.listed_rows = std::max(*c.listed_rows, static_cast<std::uint64_t>(row + 1));
   }
-  Batches batches{[rows, name = given.name()](std::uint64_t k) {
+  Batches batches{[rows, B, row_of_step = c.row_of_step(), name = given.name()](std::uint64_t k) {
+    k = row_of_step(k / B + 1) * B + k % B;
     if (k >= rows->size()) refuse("{}: lists {} samples, and more are asked for", name, rows->size());
     return static_cast<std::uint64_t>(std::max((*rows)[k], 0.0));
   }};
   if (std::ranges::count(*rows, -1) == 0) return batches;
 
-  // For each step: its samples, and the steps that have been taken with it.
-  const auto counts = std::make_shared<std::vector<std::pair<std::uint64_t, std::uint64_t>>>(1);
-  for (std::uint64_t t = 0; t < c.steps; ++t) {
-    const std::span batch(rows->data() + t * B, B);
+  // Only the steps that have less than a batch.
+  const auto counts = std::make_shared<std::map<std::uint64_t, std::uint64_t>>();
+  const auto skipped = std::make_shared<std::vector<std::uint64_t>>();
+  for (std::uint64_t row = 0; row < T; ++row) {
+    double* batch = rows->data() + row * B;
     const auto own = static_cast<std::uint64_t>(
-        std::stable_partition(batch.begin(), batch.end(), [](double row) { return row >= 0; }) - batch.begin());
-    counts->emplace_back(own, counts->back().second + (own > 0 ? 1 : 0));
+        std::stable_partition(batch, batch + B, [](double k) { return k >= 0; }) - batch);
+    const std::uint64_t t = c.listed_steps.empty() ? row + 1 : c.listed_steps[row];
+    if (own < B) (*counts)[t] = own;
+    if (own == 0) skipped->push_back(t);
   }
-  batches.samples_at = [counts, T = c.steps](std::uint64_t t) { return (*counts)[std::min(t, T)].first; };
-  batches.taken = [counts, T = c.steps](std::uint64_t t) { return (*counts)[std::min(t, T)].second; };
+  batches.samples_at = [counts, B](std::uint64_t t) { return counts->contains(t) ? counts->at(t) : B; };
+  batches.taken = [skipped](std::uint64_t t) {
+    return t - (std::ranges::upper_bound(*skipped, t) - skipped->begin());
+  };
   return batches;
 }
 

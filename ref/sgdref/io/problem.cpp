@@ -100,12 +100,13 @@ void use_samples(const Case& c, Arrays& arrays, Inputs& inputs) {
 
 void use_schedule(const Case& c, Arrays& arrays, Inputs& inputs) {
   inputs.scheduled = true;
-  inputs.step_size = [sizes = with_rows(c, arrays, "step_size", {c.steps})](std::uint64_t t) mutable {
+  inputs.step_size = [sizes = with_rows(c, arrays, "step_size", {c.steps_with_inputs()}),
+                      row = c.row_of_step()](std::uint64_t t) mutable {
     double eta = 0;
-    sizes.read(t - 1, &eta);
+    sizes.read(row(t), &eta);
     // A warm-up or a cosine schedule may touch zero.
     if (!(eta >= 0) || std::isinf(eta))
-      refuse("{}: row {}: the step size {} is negative or not finite", sizes.name(), t - 1, eta);
+      refuse("{}: row {}: the step size {} is negative or not finite", sizes.name(), row(t), eta);
     return eta;
   };
 }
@@ -241,6 +242,8 @@ Problem make_problem(Case c, Arrays arrays, Leniency leniency) {
   const std::optional<std::uint64_t> count = line_up_samples(c, arrays);
   const bool own_samples = count.has_value();
   const std::uint64_t B = c.update.batch;
+  if (!c.listed_steps.empty() && !(c.model.custom && arrays.contains("rows")))
+    refuse("{}: listed_steps: needs a custom model, and rows.npy", c.name);
   Batches batches;
   if (arrays.contains("rows")) batches = listed_batches(c, arrays.at("rows"), count);
   if (c.steps == 0 && count && !c.dynamics.full_batch())

@@ -84,6 +84,8 @@ void judge_departures(const Problem& problem, Log log, const VerifyOptions& opti
   const Claim& claim = decision.claim;
   const bool has_next = log.next.has_value();
   log.next.reset();
+  // A pair's gradient leads to the next row's state.
+  for (LoggedValue& value : log.beside) value.first_row = has_next && !value.next ? 1 : value.first_row;
   if (StepEvidence chained{{log, c}}; has_next && chained.transitions.size() > 0) {
     const Verdict verdict = judge_steps(claim, chained, options, progress);
     if (verdict.outcome == Verdict::Outcome::fail) {

@@ -1,5 +1,5 @@
-// tests/outside/test_optimisers.py holds each of these to the real library. On free weights `project` leaves g as
-// it is, and retract(x, u) is x + u.
+// tests/frameworks/test_optimisers.py holds each of these to the real library. On free weights `project` leaves g
+// as it is, and retract(x, u) is x + u.
 #include "sgdref/optimiser/library_rules.hpp"
 
 #include <array>

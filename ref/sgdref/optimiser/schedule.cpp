@@ -7,9 +7,11 @@ namespace sgdref {
 double Schedule::take(const Case& c, const Field& list, const std::function<double(const Field&)>& value_of) {
   std::vector<double> values;
   for (const Field& item : list.list(limits::json_bytes)) values.push_back(value_of(item));
-  if (values.size() < c.steps)
-    list.refuse(fmt::format("needs one value for each of the {} steps, and has {}", c.steps, values.size()));
+  if (values.size() < c.steps_with_inputs())
+    list.refuse(
+        fmt::format("needs one value for each of the {} steps, and has {}", c.steps_with_inputs(), values.size()));
   name_ += list.place();
+  row_of_step_ = c.row_of_step();
   values_ = std::make_shared<const std::vector<double>>(values);
   return std::ranges::max(values, {}, [](double value) { return std::abs(value); });
 }
@@ -31,8 +33,9 @@ double Schedule::read(const Case& c, const Field& field, std::size_t k, std::siz
 
 Value Schedule::or_fixed(double fixed) const {
   if (!values_) return constant(fixed);
-  return Step::number(name_,
-                      [values = values_](std::uint64_t t) { return (*values)[std::min(t, values->size()) - 1]; });
+  return Step::number(name_, [values = values_, row = row_of_step_](std::uint64_t t) {
+    return (*values)[std::min(row(t), values->size() - 1)];
+  });
 }
 
 }  // namespace sgdref

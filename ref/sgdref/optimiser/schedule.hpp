@@ -22,6 +22,7 @@ class Schedule {
   double take(const Case& c, const Field& list, const std::function<double(const Field&)>& value_of);
 
   std::string name_;
+  std::function<std::uint64_t(std::uint64_t t)> row_of_step_;
   std::shared_ptr<const std::vector<double>> values_;
 };
 

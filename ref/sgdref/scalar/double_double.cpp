@@ -144,8 +144,9 @@ std::optional<DoubleDouble> by_series(Function f, const DoubleDouble& s) {
   switch (f) {
     case Function::sqrt: {
       if (s.high < 0) return {};
-      const double root = std::sqrt(s.high);
-      return Pair::ordered_sum(root, (s - Pair::product(root, root)).high / (2 * root));
+      return simd::vectorised([&s, root = std::sqrt(s.high)] {
+        return Pair::ordered_sum(root, (s - Pair::product(root, root)).high / (2 * root));
+      });
     }
     case Function::exp:
       if (size > 600) return {};
