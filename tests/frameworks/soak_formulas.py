@@ -73,7 +73,7 @@ def soak(programs, runs=RUNS_OF_A_PROGRAM):
                 continue
 
             def judge(log, data=data, case=case, precision=precision):
-                return sgdref.verify(case, log, inputs=data, precision=precision)
+                return sgdref.verify(case, log, inputs=data, precision=precision, diagnosis=False)
 
             verdict = judge(log)
             counts[precision, verdict.verdict] += 1

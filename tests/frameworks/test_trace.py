@@ -52,6 +52,10 @@ F.cross_entropy(h, y) + F.cross_entropy(h, y, ignore_index=1) \
 F.nll_loss(h.log_softmax(1), y, reduction="none") \
     + F.binary_cross_entropy_with_logits(h[:, 0], (y > 1).double()) \
     + F.binary_cross_entropy(h[:, 0].sigmoid(), (y > 1).double())
+F.binary_cross_entropy_with_logits(h, (h.detach() > 0).double(), torch.arange(6.0), pos_weight=torch.arange(6.0)) \
+    + F.kl_div(h.log_softmax(2), F.one_hot(y[:, :4], 6).double(), reduction="sum") \
+    + F.kl_div(h, -h * h, reduction="none", log_target=True) + torch.baddbmm(v, h, h.mT @ h) / 9
+(h[:, None] - h[:, :, None]).norm(dim=-1) + (h.relu() ** 1.5)[..., :4]
 h * h.detach() + F.relu(h + 1, inplace=True) + F.dropout(h, 0.5, training=False) + torch.zeros_like(h) \
     + torch.full((6,), 0.5) + torch.eye(6)[0] + h.shape[0]
 """.strip().splitlines()
@@ -72,6 +76,7 @@ M[y] + jnp.take_along_axis(h, y[:, None], 1) + nn.one_hot(y, 6) + h[jnp.arange(l
 nn.softmax(jnp.where(jnp.tril(jnp.ones((4, 6), bool)), h, -jnp.inf)) + jnp.where(h > 0, h, v) + np.arange(6.0)
 optax.softmax_cross_entropy_with_integer_labels(h.mT, y) + optax.sigmoid_binary_cross_entropy(h[:, 0], y > 1) \
     + optax.huber_loss(h[:, 1], v * jnp.ones_like(h[:, 1]))
+jax.vmap(lambda z: jnp.tanh(M @ z.T).sum(1) + z.mean(0), out_axes=1)(h).T + jax.vmap(jax.vmap(jnp.dot))(h, h)[:, :1]
 jax.lax.scan(lambda c, z: (jnp.tanh(c @ M + z), c), h[:, 0], h.swapaxes(0, 1))[1]
 """.strip().splitlines()
 
@@ -120,6 +125,17 @@ def test_jaxs_operations(formula):
         require_same(
             sgdref.trace(loss, x, **given(5)[1]), x, inputs, *jax.jit(jax.value_and_grad(loss))(x, **inputs)
         )
+
+
+def test_jaxs_own_attention():
+    def loss(x, a):
+        h = (a @ x["M"]).reshape(-1, 4, 2, 3)
+        return jnp.sin(jax.nn.dot_product_attention(h, h, h, is_causal=True)).mean()
+
+    x, a = {"M": jnp.float32(given(3)[0]["M"] / 3)}, jnp.float32(given(3)[1]["a"])
+    log = [x, {"M": x["M"] - jax.grad(loss)(x, a)["M"]}]
+    case = {"model": sgdref.trace(loss, x, a=a), "step_size": 1, "update": {"batch": 3}}
+    assert sgdref.verify(case, log, inputs={"a": a})
 
 
 def test_pytorchs_own_transformer_layer():

@@ -113,9 +113,7 @@ def test_a_short_batch_is_judged_unless_the_loss_is_traced_for_one_size():
     batches[3] = tuple(part[:3] for part in batches[3])
     optimiser = torch.optim.Adam(net.parameters())
     assert 4 in watched(net, optimiser, batches).case["listed_steps"]
-    one_size = watched(
-        net, optimiser, batches, lambda net, a, y: F.cross_entropy(net(a), y.softmax(1))
-    )
+    one_size = watched(net, optimiser, batches, lambda net, a, y: F.cross_entropy(net(a), y.softmax(1)))
     assert one_size.case["listed_steps"] == [7, 8, 9, 11, 12]
 
 
@@ -231,3 +229,80 @@ def test_the_command_judges_a_saved_folder_in_the_same_way(mistake, tmp_path):
     assert json.loads(done.stdout) == watch.verdict.json and done.returncode == bool(mistake)
     with pytest.raises(ValueError, match="nothing is overwritten"):
         watch.save(tmp_path / "saved")
+
+
+def test_a_loop_that_stalls_under_a_loss_scaler_is_no_pass():
+    net, batches = small(12)
+    optimiser, scaler = torch.optim.Adam(net.parameters(), 0.01), torch.amp.GradScaler("cpu")
+    with (
+        pytest.raises(ValueError, match="last 9 steps were skipped"),
+        sgdref.watch(net, optimiser, squared) as watch,
+    ):
+        for k, batch in enumerate(watch(batches)):
+            optimiser.zero_grad()
+            scaler.scale(squared(net, *batch) * (1 if k < 3 else torch.nan)).backward()
+            scaler.step(optimiser)
+            scaler.update()
+    assert watch.skipped == 9
+
+
+@pytest.mark.parametrize("before_forward", [False, True])
+def test_a_loop_that_draws_ahead_is_refused_and_not_failed(before_forward):
+    net, batches = small()
+    optimiser = torch.optim.Adam(net.parameters())
+    with pytest.raises(ValueError, match="draws its next batch"), sgdref.watch(net, optimiser, squared) as watch:
+        loader = watch(batches)
+        batch = next(loader)
+        loss = None if before_forward else squared(net, *batch)
+        next(loader)
+        (squared(net, *batch) if before_forward else loss).backward()
+        optimiser.step()
+
+
+@pytest.mark.parametrize("kind", [float, torch.tensor])
+def test_a_number_that_changes_in_the_loss_is_refused_and_not_failed(kind):
+    net, batches = small()
+    weight = [kind(0.1)]
+
+    def loss(net, a, y):
+        return squared(net, a, y) + weight[0] * net[0].weight.square().sum()
+
+    with pytest.raises(ValueError, match="has changed"):
+        watched(net, torch.optim.Adam(net.parameters()), batches, loss, lambda: weight.insert(0, weight[0] * 0.9))
+
+
+@pytest.mark.parametrize("tail", ["dropped", "carried on", "forgotten"])
+def test_accumulation_over_epochs_that_leave_a_batch(tail):
+    net, batches = small(7)
+    optimiser, count = torch.optim.Adam(net.parameters()), 0
+    with suppress(AssertionError), sgdref.watch(net, optimiser, squared, accumulate=3) as watch:
+        for _ in range(3):
+            count = count if tail == "carried on" else 0
+            if tail == "dropped":
+                optimiser.zero_grad()
+            assert len(watch(batches)) == 7
+            for batch in watch(batches):
+                (squared(net, *batch) / 3).backward()
+                if (count := count + 1) % 3 == 0:
+                    optimiser.step()
+                    optimiser.zero_grad()
+    assert watch.verdict.first_bad_step == (3 if tail == "forgotten" else None)
+    assert tail == "forgotten" or watch.verdict["steps_judged"] == (6 if tail == "dropped" else 7)
+
+
+def test_a_bias_before_batch_norm_need_not_move():
+    _, batches = small()
+    net = nn.Sequential(nn.Linear(5, 7), nn.BatchNorm1d(7), nn.Tanh(), nn.Linear(7, 2))
+    with sgdref.watch(net, optimiser := torch.optim.SGD(net.parameters(), 0.05), squared) as watch:
+        for batch in watch(batches):
+            step(net, optimiser, batch)
+        net.eval()
+    assert watch.verdict and not net[1].training
+
+
+def test_distances_of_points_from_themselves():
+    def loss(net, a, y):
+        return ((net(a)[:, None] - net(a)).norm(dim=-1) - (y[:, None] - y).norm(dim=-1)).square().mean()
+
+    net, batches = small()
+    assert watched(net, torch.optim.SGD(net.parameters(), 0.05), batches, loss).verdict

@@ -332,3 +332,12 @@ def test_drawn_values_follow_the_stream():
     assert (run["w"][0] == stream_port.draw("normal", 9, 1, 1, (4,)) / 2).all()
     assert (run["a"][2] == stream_port.draw("normal", 9, 2, 2, (5,))).all()
     assert run["k"][2] == (stream_port.words(9, 2, 2, 9)[8] + 0.5) * 7 // 2**32
+
+
+def test_a_gradient_that_does_not_exist_is_refused_and_not_failed():
+    case = {"model": {"kind": "custom", "parameters": {"w": [2]}, "loss": "sum(sqrt(w*w))"}, "step_size": 0.5}
+    log = {"w": np.array([[0.0, 1], [0, 0.5]]), "w.grad": np.array([[0.0, 1]])}
+    with pytest.raises(ValueError, match="the slope of a root at 0"):
+        sgdref.verify(case, log)
+    case["model"]["loss"] = "norm(w[:1]) + norm(w[1:])"
+    assert sgdref.verify(case, log)

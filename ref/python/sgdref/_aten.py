@@ -46,10 +46,12 @@ def _extreme(name: str) -> Entry:
     return formula
 
 
-def _variance(a: Any) -> str:
+def _spread(a: Any, name: str, of_factor: str) -> str:
     axis, less = getattr(a, "dim", None), getattr(a, "unbiased", getattr(a, "correction", None))
-    biased = f"var({a.self}, axis={axis}, keepdims={getattr(a, 'keepdim', False)})"
-    return f"{biased} / (1 - {1 if less is None else +less}*sum({a.self}, axis={axis}).size/{a.self}.size)"
+    biased = f"{name}({a.self}, axis={axis}, keepdims={getattr(a, 'keepdim', False)})"
+    return (
+        f"{biased} / {of_factor}(1 - {1 if less is None else +less}*sum({a.self}, axis={axis}).size/{a.self}.size)"
+    )
 
 
 def _vector_norm(a: Any) -> str:
@@ -78,7 +80,8 @@ def _classes(of_label: str, of_all: str) -> Entry:
         counts = f"({a.target} != {a.ignore_index})"
         each = of_label.format(z=z, y=f"{a.target}*{counts}", n=a.self.shape[min(1, len(a.self.shape) - 1)])
         if smoothing:
-            _only(a, weight=None)
+            if a.weight is not None:
+                raise Unknown("with both 'weight' and 'label_smoothing'")
             each = f"((1 - {smoothing})*{each} + {smoothing}*mean({of_all.format(z=z)}, axis=-1))"
         weights = counts if a.weight is None else f"({a.weight}[{a.target}*{counts}]*{counts})"
         each = f"where({counts}, {each}, 0)" if a.weight is None else f"{each}*{weights}"
@@ -182,9 +185,26 @@ def _quotient(a: Any) -> str:
     return f"{a.self} / {a.other}"
 
 
-def _addmm(a: Any) -> str:
-    _only(a, alpha=1, beta=1)
-    return f"{a.self} + {a.mat1} @ {a.mat2}"
+def _added_product(first: str, second: str) -> Entry:
+    def formula(a: Any) -> str:
+        _only(a, alpha=1, beta=1)
+        return f"{a.self} + {getattr(a, first)} @ {getattr(a, second)}"
+
+    return formula
+
+
+def _binary_with_logits(a: Any) -> str:
+    each = f"softplus({a.self}) - {a.target}*{a.self}"
+    if a.pos_weight:
+        each += f" + ({a.pos_weight} - 1)*{a.target}*softplus(-{a.self})"
+    return _REDUCTIONS[int(a.reduction)].format(_affine(f"({each})", a.weight, None))
+
+
+def _divergence(a: Any) -> str:
+    p, log_p = (
+        (f"exp({a.target})", a.target) if a.log_target else (a.target, f"log({a.target} + ({a.target} == 0))")
+    )
+    return _REDUCTIONS[int(a.reduction)].format(f"{p}*({log_p} - {a.self})")
 
 
 _SAME_NAME = "tanh sigmoid relu silu exp log log1p sqrt rsqrt square sin cos atan erf abs sign zeros_like ones_like"
@@ -241,11 +261,12 @@ TABLE: dict[str, Entry] = {
     "masked_fill": "where({mask}, {value}, {self})",
     "softmax": "softmax({self}, axis={dim})",
     "log_softmax": "log_softmax({self}, axis={dim})",
-    "var": _variance,
-    "std": lambda a: f"sqrt({_variance(a)})",
+    "var": lambda a: _spread(a, "var", ""),
+    "std": lambda a: _spread(a, "std", "sqrt"),
     "linalg_vector_norm": _vector_norm,
     "linear": lambda a: _affine(f"{a.input} @ {a.weight}.T", None, a.bias),
-    "addmm": _addmm,
+    "addmm": _added_product("mat1", "mat2"),
+    "baddbmm": _added_product("batch1", "batch2"),
     "mv": "{self} @ {vec}",
     "dot": "{self} @ {tensor}",
     "outer": "outer({self}, {vec2})",
@@ -264,9 +285,8 @@ TABLE: dict[str, Entry] = {
     "smooth_l1_loss": _reduced(
         "where(abs({self} - {target}) < {beta}, ({self} - {target})**2/2/{beta}, abs({self} - {target}) - {beta}/2)"
     ),
-    "binary_cross_entropy_with_logits": _reduced(
-        "softplus({self}) - {target}*{self}", weight=None, pos_weight=None
-    ),
+    "binary_cross_entropy_with_logits": _binary_with_logits,
+    "kl_div": _divergence,
     "binary_cross_entropy": _reduced("-{target}*log({self}) - (1 - {target})*log1p(-{self})", weight=None),
     "cross_entropy_loss": _classes("cross_entropy({z}, {y})", "-log_softmax({z})"),
     "nll_loss_nd": _classes("-sum({z}*one_hot({y}, {n}), axis=-1)", "-{z}"),

@@ -87,6 +87,9 @@ class Lines:
         self._formulas[name] = formula
         return name
 
+    def formulas(self) -> dict[str, str]:
+        return {name: formula for name, formula in self._formulas.items() if isinstance(formula, str)}
+
     def refusal_behind(self, name: str) -> ValueError | None:
         try:
             self._reached(name, lambda _: True)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._lines import as_doubles
+from ._first_step import FirstStep
+from ._lines import Lines, as_doubles
 from ._torch_optimisers import BUFFERS, fields_of, manifolds_of, name_of, settings_of
 from ._trace_torch import traced
 
@@ -19,6 +20,8 @@ Tensors = dict[str, Any]
 
 _MOST_STEPS = 32
 _MOST_BYTES = 2**28  # but at least 4 steps are kept
+# A scaler halves its scale at each skip. Once it has found one that works, 16 times less should work too.
+_MOST_SKIPS_AT_THE_END = 3
 _PRECISIONS = {
     torch.float64: "double",
     torch.float32: "float",
@@ -46,6 +49,7 @@ class _Step:
     backward_passes: int = 0  # counted once for each parameter
     finite: Tensors = field(default_factory=dict)  # whether each parameter's latest gradient is
     was_taken: bool = False
+    left_over: int = 0  # how many of its batches came from a loader that has ended
 
     def samples(self) -> int:
         return sum(len(next(iter(batch.values()))) for batch in self.batches)
@@ -78,11 +82,11 @@ class Recorder:
         self.steps: list[_Step] = []
         self.open: _Step | None = None
         self.handles: list[Any] = []
-        self.watching_types: list[Any] = []
         self.model: dict[str, Any] = {}
         self.is_attached = self.in_batch = False
         self.taken, self.stride, self.skipped, self.never_stepped = 0, 1, 0, False
-        self.narrow: str | None = None
+        self.skipped_since_step = 0
+        self.first_step = FirstStep(self.net)
 
     def attach(self) -> None:
         if self.model:
@@ -90,9 +94,10 @@ class Recorder:
         self.is_attached = True
 
     def detach(self) -> None:
-        for handle in self.handles + self.watching_types:
+        self.first_step.stop()
+        for handle in self.handles:
             handle.remove()
-        self.handles, self.watching_types, self.open, self.is_attached = [], [], None, False
+        self.handles, self.open, self.is_attached = [], None, False
 
     # ---- What the loop does
 
@@ -106,7 +111,8 @@ class Recorder:
         shapes = [list(tensor.shape[1:]) for tensor in tensors.values()]
         if shapes != list(self.model["inputs"].values()):
             raise ValueError(
-                f"this batch has samples of the shapes {shapes}, and the first had {self.model['inputs']}"
+                f"this batch has samples of the shapes {shapes}, and the first had {self.model['inputs']}; "
+                "pad all to one shape"
             )
         length = len(next(iter(tensors.values())))
         if self.open is None:
@@ -117,31 +123,43 @@ class Recorder:
             {name: _copy(tensor) for name, tensor in tensors.items()} if self.open.is_kept else {}
         )
         self.in_batch, self.passes_before = True, self.open.backward_passes
-        if not self.steps and not self.watching_types:
-            self.watching_types = [
-                module.register_forward_pre_hook(self._see_types) for module in self.net.modules()
-            ]
+        if not self.steps:
+            self.first_step.begin(tensors)
+
+    def end_of_loader(self) -> None:
+        if self.open is not None:
+            self.open.left_over = len(self.open.batches)
 
     def end(self) -> None:
         step = self.open
         if step is None or not self.in_batch:
             return
         self.in_batch = False
-        self._stop_watching_types()
+        self.first_step.stop()
         if not step.was_taken and step.backward_passes == self.passes_before:
             step.batches.pop()  # the loop has passed this batch over
             self.open = step if step.batches else None
-        elif step.was_taken or len(step.batches) >= self.accumulate:
+            return
+        # A loop may drop an epoch's last batches, and count afresh. Their gradients must then be gone too.
+        if len(step.batches) - step.left_over >= self.accumulate:
+            step.batches, step.left_over = step.batches[step.left_over :], 0
+        if step.was_taken or len(step.batches) - step.left_over >= self.accumulate or self._was_skipped(step):
             self.open = None
             self._close(step)
+
+    def _was_skipped(self, step: _Step) -> bool:
+        """A scaler's skip ends a step that goes on from the last loader, if the gradients have been cleared."""
+        overflowed = len(step.batches) >= self.accumulate and not all(step.finite.values())
+        return overflowed and all(p.grad is None or not p.grad.any() for p in self.parameters.values())
 
     def _close(self, step: _Step) -> None:
         step.after = self._state() if step.is_kept else {}
         stands_still = all(torch.equal(array, step.after[name]) for name, array in step.before.items())
         if not step.was_taken and not all(step.finite.values()) and stands_still:
             self.skipped += 1  # by a loss scaler
+            self.skipped_since_step += 1
             return
-        self.taken += 1
+        self.taken, self.skipped_since_step = self.taken + 1, 0
         if not step.is_kept or self.only_size not in (None, step.samples()):
             return
         if not step.was_taken:
@@ -171,20 +189,8 @@ class Recorder:
 
     # ---- Hooks
 
-    def _see_types(self, _module: Any, _args: Any) -> None:
-        device = next(iter(self.parameters.values())).device.type
-        if torch.is_autocast_enabled(device):
-            self.narrow = "amp-half" if torch.get_autocast_dtype(device) == torch.float16 else "amp-bfloat16"
-        elif device == "cuda" and torch.backends.cuda.matmul.allow_tf32:
-            self.narrow = self.narrow or "gpu-tf32"
-
-    def _stop_watching_types(self) -> None:
-        """Some layers take another path in evaluation while they have a hook."""
-        while self.watching_types:
-            self.watching_types.pop().remove()
-
     def _after_backward(self, name: str, p: Any) -> None:
-        self._stop_watching_types()
+        self.first_step.backward()
         if self.open is not None and self.in_batch:
             self.open.backward_passes += 1
             self.open.finite[name] = torch.isfinite(
@@ -202,6 +208,11 @@ class Recorder:
     def _before_step(self, *_: Any) -> None:
         if self.open is None or not self.in_batch:
             raise ValueError("the optimiser takes a step on a batch that did not come from watch(loader)")
+        if self.first_step.draws_ahead:
+            raise ValueError(
+                "the loop draws its next batch before the backward pass of the last, so it is not known which "
+                "batch a step has; draw each batch from watch(loader) just before its forward pass"
+            )
         self.passes_at_step = self.open.backward_passes
         if self.open.is_kept:
             self._see_gradients(self.open)
@@ -236,14 +247,46 @@ class Recorder:
     def _needing_gradients(self) -> list[bool]:
         return [p.requires_grad for p in self.net.parameters()]
 
-    def _trace(self, batch: Tensors, by_keywords: bool) -> None:
+    def _traced(self) -> tuple[Lines, dict[str, Any], Tensors, Tensors]:
+        """The lines of the loss on the first batch, with its model, its constants and the trained parameters."""
+
         def by_name(net: Any, *items: Any) -> Any:
-            return self.loss(net, **dict(zip(batch, items, strict=True)))
+            return self.loss(net, **dict(zip(self.example, items, strict=True)))
 
         device = next(self.net.parameters()).device
-        whole = {name: torch.cat([tensor] * self.accumulate).to(device) for name, tensor in batch.items()}
-        lines, value, trained = traced(self.net, by_name if by_keywords else self.loss, whole)
-        model, self.fixed = lines.model(value, trained)
+        whole = {name: torch.cat([tensor] * self.accumulate).to(device) for name, tensor in self.example.items()}
+        lines, value, trained = traced(self.net, by_name if self.by_keywords else self.loss, whole)
+        return lines, *lines.model(value, trained), trained
+
+    def require_the_same_loss(self) -> None:
+        """A number in the loss, such as a weight that is annealed, is a constant to the tracer."""
+        if not self.steps:
+            return
+        modes = {module: module.training for module in self.modes}
+        try:
+            for module, mode in self.modes.items():
+                module.training = mode
+            lines, _, constants, _ = self._traced()
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
+        # Weights and buffers are compared at each step. After the last they may change.
+        own = {id(tensor) for tensor in (*self.net.parameters(), *self.net.buffers())}
+        changed = lines.formulas() != self.formulas or any(
+            id(values) not in own and not torch.equal(_copy(values), self.constants[name])
+            for name, values in constants.items()
+        )
+        if changed:
+            raise ValueError(
+                "the loss at the end of the block is not the loss at its first batch: a number in it has changed; "
+                "watch each phase apart, or put that number into the batch, once for each sample"
+            )
+
+    def _trace(self, batch: Tensors, by_keywords: bool) -> None:
+        self.example, self.by_keywords = {name: _copy(tensor) for name, tensor in batch.items()}, by_keywords
+        self.modes = {module: module.training for module in self.net.modules()}
+        lines, model, self.fixed, trained = self._traced()
+        self.formulas = lines.formulas()
         if self.accumulate > 1 and any(line.startswith("batch_norm") and "var(" in line for line in model["loss"]):
             raise ValueError("BatchNorm takes the statistics of each batch apart, so accumulate must be 1")
         self.parameters = {name: trained[name] for name in model["parameters"]}
@@ -289,6 +332,11 @@ class Recorder:
         if not self.steps:
             skipped = f"; a loss scaler skipped {self.skipped}" if self.skipped else ""
             raise ValueError(f"no step was taken on a batch from watch(loader){skipped}")
+        if self.skipped_since_step > _MOST_SKIPS_AT_THE_END:
+            raise ValueError(
+                f"the loop's last {self.skipped_since_step} steps were skipped, since their gradients were not "
+                "finite; so it has stopped training, and those steps cannot be judged"
+            )
         groups = [
             {id(p) for p in group["params"]} for group in self.optimiser.param_groups[: len(self.steps[0].settings)]
         ]
@@ -341,7 +389,9 @@ class Recorder:
             np.save(file := folder / f"{name}.npy", array)
             checksums[file.name] = f"crc32:{zlib.crc32(file.read_bytes()):08x}"
         narrowest = max((p.dtype for p in self.parameters.values()), key=lambda dtype: torch.finfo(dtype).eps)
-        precision = self.precision or (narrowest == torch.float32 and self.narrow) or _PRECISIONS[narrowest]
+        precision = (
+            self.precision or (narrowest == torch.float32 and self.first_step.narrow) or _PRECISIONS[narrowest]
+        )
         manifest = {"format": 1, "kind": "watch", "precision": precision, "checksums": checksums}
         for name, content in ("case", case), ("manifest", manifest):
             (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n", "utf-8")

@@ -105,13 +105,22 @@ def _name(text: str, shape: Any) -> Name:
     return name
 
 
+def _plain(value: Any) -> Any:
+    """With Python's numbers in place of NumPy's, which print their type."""
+    if type(value) in (tuple, list):
+        return type(value)(map(_plain, value))
+    if isinstance(value, tuple):
+        return type(value)(*map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _is_whole(variable: Any) -> bool:
     return not jax.numpy.issubdtype(variable.aval.dtype, jax.numpy.floating)
 
 
 def _equation(lines: Lines, equation: Any, args: list[Name]) -> list[Name]:
-    name, p = equation.primitive.name, equation.params
-    shapes = [variable.aval.shape for variable in equation.outvars]
+    name, p = equation.primitive.name, {key: _plain(value) for key, value in equation.params.items()}
+    shapes = [_plain(variable.aval.shape) for variable in equation.outvars]
     inner = p.get("jaxpr", p.get("call_jaxpr"))
     if name == "custom_jvp_call" and inner.jaxpr.debug_info.func_name == "logaddexp":
         name = "logaddexp"

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ._convert import precision_name
 from ._verify import Verdict, verify
@@ -14,6 +14,32 @@ if TYPE_CHECKING:
     from ._recorder import Recorder
 
 Batch = TypeVar("Batch")
+
+
+class Batches(Generic[Batch]):
+    """A loader whose batches are recorded as the loop takes them. It has the loader's length."""
+
+    def __init__(self, loader: Iterable[Batch], recorder: "Recorder") -> None:
+        self._loader, self._recorder = loader, recorder
+        self._for_next: Iterator[Batch] | None = None
+
+    def __len__(self) -> int:
+        return len(self._loader)  # type: ignore[arg-type]
+
+    def __iter__(self) -> Iterator[Batch]:
+        try:
+            for batch in self._loader:
+                self._recorder.begin(batch)
+                try:
+                    yield batch
+                finally:  # also after a break
+                    self._recorder.end()
+        finally:
+            self._recorder.end_of_loader()
+
+    def __next__(self) -> Batch:
+        self._for_next = self._for_next or iter(self)
+        return next(self._for_next)
 
 
 class Watch:
@@ -27,13 +53,8 @@ class Watch:
         self._recorder.attach()
         return self
 
-    def __call__(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            self._recorder.begin(batch)
-            try:
-                yield batch
-            finally:  # also after a break
-                self._recorder.end()
+    def __call__(self, loader: Iterable[Batch]) -> Batches[Batch]:
+        return Batches(loader, self._recorder)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
@@ -44,13 +65,21 @@ class Watch:
                 self._recorder.end()
         finally:
             self._recorder.detach()
-        if kind is None and not self.verdict:
+        if kind is not None:
+            return
+        self._recorder.require_the_same_loss()
+        if not self.verdict:
             raise AssertionError(self.verdict.text + self._recorder.remarks())
 
     @property
     def case(self) -> dict[str, Any]:
         """Its `listed_steps` are the steps that are judged."""
         return self._recorder.case()
+
+    @property
+    def skipped(self) -> int:
+        """How many steps a loss scaler has skipped."""
+        return self._recorder.skipped
 
     @property
     def verdict(self) -> Verdict:

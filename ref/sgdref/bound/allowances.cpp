@@ -100,6 +100,11 @@ void apply_allowance(const Value::Node& node, std::span<const Planes* const> fur
       return;
     case Allowance::counted_as_numbers:
       return count_as_numbers(A, number * spare_roundings);
+    // One rounding errs by u times the power of two below the number. For β = 0.999 that is half of uβ, and 1 − β
+    // magnifies it a thousand times.
+    case Allowance::rounded_once:
+      A.error[0] = std::min(A.error[0], std::ldexp(r.u, std::ilogb(A.high()[0])) + r.tiny);
+      return;
     case Allowance::never_larger:
       return hold_to_size(A, number);
     case Allowance::share_of_itself:

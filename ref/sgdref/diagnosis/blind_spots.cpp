@@ -192,7 +192,8 @@ void weigh_step_size(const Claim& right, const Envelope& envelope, Verdict& verd
   if (verdict.passed() && leaves(0)) verdict.smallest_step_error = error(last_that_holds(0, 105, leaves));
 }
 
-// Whether the log's first step passes too with each gradient that it lacks 1% larger. An adaptive rule divides that out.
+// Whether the log's first step passes too with each gradient that it lacks 1% larger. An adaptive rule divides that
+// out.
 bool misses_gradient_scale(const Claim& right, StepEvidence& evidence) {
   Claim scaled = right;
   const auto enlarge = [&logged = right.logged](Step& step) {

@@ -103,6 +103,11 @@ void GeneralJudge::test_logged_values(const State& y, Finding& all) {
     }
   }
   forget_what_is_zero(sizes, &Sight::gradient, sights_);
+  // A logged gradient that is only rounding noise need not move its parameter.
+  for (std::size_t k = 0; k < parameters.size() && model.loss && !is_skipped_; ++k) {
+    Sight& sight = sights_[k];
+    if (logged_.contains(parameters[k].name + ".grad") && !sight.gradient && sight.step >= 1) sight.step.reset();
+  }
   if (of_gradients.fails()) all = of_gradients;
 }
 

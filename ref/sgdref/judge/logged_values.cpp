@@ -63,6 +63,7 @@ Finding test_logged(const Matrix<double>& logged, const Planes& exact) {
   Finding finding{.entry = largest_entry(entrywise<double>(std::divides{}, errors, bounds)),
                   .resolution = 1 / largest_magnitude(entrywise<double>(std::divides{}, exact.high(), bounds))};
   finding.keep_worse(Finding::Test::coordinate, errors[finding.entry], bounds[finding.entry]);
+  finding.judged = all_finite(exact.high());
   return finding;
 }
 

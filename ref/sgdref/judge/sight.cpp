@@ -22,9 +22,8 @@ std::optional<Doubt> Sights::weigh(const Case& c, Verdict& verdict) const {
                    fmt::format("the bound on {}.grad is as large as that gradient; take a wider precision", name)};
     if (step >= 1)
       return Doubt{Doubt::Kind::unseen,
-                   fmt::format("{} would pass too if it never moved; take a larger step or a wider "
-                               "precision, or log its gradient",
-                               name)};
+                   fmt::format("{} would pass too if it never moved; take a larger step or a wider precision{}",
+                               name, gradient ? "" : ", or log its gradient")};
   }
   // A program's own rounding may hide as much as the bound again.
   const auto surely = [](const std::optional<double>& share) {

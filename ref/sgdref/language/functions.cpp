@@ -27,7 +27,30 @@ Value within(Condition condition, double limit, const char* what, const Value& a
 }
 
 Value quotient(const Value& a, const Value& b) { return a / within(Condition::not_zero, 0, "a quotient by", b); }
-Value root(const Value& a) { return math::sqrt(within(Condition::not_below, 0, "the root of", a)); }
+
+Value root(const Value& a) {
+  const Value v = math::sqrt(within(Condition::not_below, 0, "the root of", a));
+  return with_gradient(v, {a}, [v](const Value& g, std::size_t /*k*/) {
+    return g * (Value(0.5) / within(Condition::not_zero, 0, "the slope of a root at", v));
+  });
+}
+
+// A length, from its square. At 0 it has a kink, where its slope is taken as 0, as in PyTorch.
+Value length_from(const Value& square) {
+  const Value v = math::sqrt(square);
+  return with_gradient(
+      v, {square}, [v](const Value& g, std::size_t /*k*/) { return g * (Value(0.5) / choose(v, v, Value(1.0))); });
+}
+
+// aⁿ for n = ½, 1, 1½, …. From 1½ on it has a slope at 0, though the root has none.
+Value power_of(const Value& a, double n) {
+  const Value whole = math::power(a, static_cast<int>(n));
+  if (n == std::floor(n)) return whole;
+  if (n < 1) return root(a);
+  return with_gradient(whole * root(a), {a},
+                       [a, n](const Value& g, std::size_t /*k*/) { return g * (n * power_of(a, n - 1)); });
+}
+
 Value logarithm(const Value& a) { return math::log(within(Condition::above, 0, "the logarithm of", a)); }
 
 // Numbers that are known now stay so, for shapes and conditions. The step still computes them in its own precision.
@@ -40,9 +63,7 @@ Tensor raised(const Tensor& a, const Tensor& b) {
   const double n = std::abs(b.literal.value_or(NAN));
   if (2 * n == std::floor(2 * n) && n <= limits::formula_power) {
     return mapped(a, [&](const Value& base) {
-      const Value whole = math::power(base, static_cast<int>(n));
-      const Value all = n == std::floor(n) ? whole : n < 1 ? root(base) : whole * root(base);
-      return *b.literal < 0 ? quotient(Value(1.0), all) : all;
+      return *b.literal < 0 ? quotient(Value(1.0), power_of(base, n)) : power_of(base, n);
     });
   }
   if (a.literal == 0) return a * b;  // such as βᵗ for β = 0
@@ -248,14 +269,14 @@ void add_reductions(Functions& table) {
   reduction("sum", summed);
   reduction("mean", mean_over);
   reduction("var", variance_over);
-  reduction("std", [](Of a, const Axes& axes) { return mapped(variance_over(a, axes), root); });
+  reduction("std", [](Of a, const Axes& axes) { return mapped(variance_over(a, axes), length_from); });
   reduction("amax", largest);
   reduction("amin", [](Of a, const Axes& axes) { return mapped(largest(mapped(a, std::negate{}), axes), std::negate{}); });
   reduction("logsumexp", as_one_axis(layers::logsumexp));
   reduction("argmax", as_one_axis(places_of_largest));
   // clang-format on
   // NumPy's second argument is the kind of norm, so the axis must be named.
-  reduction("norm", [](Of a, const Axes& axes) { return mapped(summed(a * a, axes), root); });
+  reduction("norm", [](Of a, const Axes& axes) { return mapped(summed(a * a, axes), length_from); });
   table["norm"] = [norm = table["norm"]](Arguments& in) {
     if (in.left() > 1) refuse("it is always the Euclidean norm; name the axis, as in norm(a, axis=1)");
     return norm(in);

@@ -46,7 +46,10 @@ struct Choice {
 };
 
 Tensor as_tensor(double fixed, const Schedule& schedule) {
-  return schedule ? Tensor::setting(schedule.or_fixed(fixed)) : Tensor::number(fixed);
+  const Scoped<bool> wide(recorder.zone.constant, true);
+  Tensor setting = Tensor::setting(allow(Allowance::rounded_once, schedule.or_fixed(fixed)));
+  if (!schedule) setting.literal = fixed;
+  return setting;
 }
 
 // The value must be of the same kind as the default.

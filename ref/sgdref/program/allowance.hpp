@@ -10,6 +10,7 @@ enum class Allowance {
   // What is counted.
   held_exactly,        // the array counts as data, with no error
   counted_as_numbers,  // how many times the spare roundings an expansion of its formula could cost
+  rounded_once,        // it is one number, which a program is given
   share_of_itself,     // perhaps a relative error; a number of roundings
   never_larger,        // a size that no entry exceeds, whatever the errors before it are
   free_if_unbounded,   // an entry whose error has no finite bound is not tested
