@@ -1,10 +1,14 @@
 #include "command_line.hpp"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <iostream>
 
 #include "sgdref/base/limits.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/report/results.hpp"
+#include "sgdref/verify/verdict_text.hpp"
 
 namespace sgdref {
 namespace {
@@ -180,9 +184,19 @@ struct CommandLine {
                                        : open_verify_files(a.path, a.settings, {}, a.inputs, request);
       SavedArrays saved = open_saved(a.candidate, files.c, {a.column, request.law, request.steps});
       if (!a.tail.empty()) saved.arrays.insert_or_assign("x_tail", open_npy(a.tail));
+      std::string announced;
+      const auto announce = [&announced](const Verdict& fail) {
+        const std::string text = verdict_text(fail);
+        announced = text.substr(0, text.find('\n') + 1);
+        if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K";  // the line of progress
+        std::cout << announced << std::flush;
+      };
+      if (!a.json) request.options.announce = announce;
       const Verdict verdict = verify_files(files, saved, request, progress);
       if (!a.report.empty()) write_page(a.report, page_content(verdict, files.c));
-      return verdict_result(verdict, files.c);
+      Result all = verdict_result(verdict, files.c);
+      if (all.text.starts_with(announced)) all.text.erase(0, announced.size());
+      return all;
     });
     case_options("DIR", "A run folder, or a case file for the inputs of its seed");
     option("CANDIDATE", a.candidate,

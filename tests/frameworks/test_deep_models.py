@@ -63,3 +63,8 @@ def test_drawn_programs_do_not_fail_and_their_slips_do():
     counts, _, defects = soak(range(40), 3)
     assert not defects
     assert counts["float", "pass"] + counts["double", "pass"] >= 0.9 * 96
+
+
+def test_pytorchs_softplus_above_its_threshold_in_double():
+    counts, worst, defects = soak([101], 5)
+    assert not defects and counts["double", "pass"] == 5 and worst["double"] < 0.5

@@ -119,7 +119,8 @@ def _is_whole(variable: Any) -> bool:
 
 
 def _equation(lines: Lines, equation: Any, args: list[Name]) -> list[Name]:
-    name, p = equation.primitive.name, {key: _plain(value) for key, value in equation.params.items()}
+    name: str = equation.primitive.name
+    p: Any = {key: _plain(value) for key, value in equation.params.items()}
     shapes = [_plain(variable.aval.shape) for variable in equation.outvars]
     inner = p.get("jaxpr", p.get("call_jaxpr"))
     if name == "custom_jvp_call" and inner.jaxpr.debug_info.func_name == "logaddexp":
@@ -146,7 +147,7 @@ def _equation(lines: Lines, equation: Any, args: list[Name]) -> list[Name]:
         own = refusal(line_of_user(frames), " ".join([kind, f"'{name}'", *problem.args]))
         # What follows from a refusal has the same cause.
         formulas = [next(filter(None, map(lines.refusal_behind, args)), own)] * len(shapes)
-    return [lines.assign(name, formula, shape) for formula, shape in zip(formulas, shapes, strict=True)]
+    return [lines.assign(name, formulas[k], shape) for k, shape in enumerate(shapes)]
 
 
 def _unrolled(lines: Lines, p: Mapping[str, Any], args: list[Name], shapes: list[Any]) -> list[Name]:

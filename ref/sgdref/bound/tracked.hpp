@@ -115,14 +115,20 @@ struct Adapter<Tracked<V>> {
     return {value, inherited + roundoff.library * (size + inherited) + roundoff.tiny, size};
   }
 
+  // Shadows take a quarter of a function's bound as their noise, since rounding stays well within it. The next two
+  // errors reach theirs, and with one sign, so there they count whole.
+  static double whole() { return roundoff.sums == Sums::of_shadows ? 4 : 1; }
+
   // PyTorch's softplus is s itself above 20, and its derivative 1. Each is then off by less than e⁻ˢ.
-  static double past_threshold(const T& s) { return approx(s) + s.error > 20 ? std::exp(s.error - approx(s)) : 0; }
+  static double past_threshold(const T& s) {
+    return approx(s) + s.error > 20 ? whole() * std::exp(s.error - approx(s)) : 0;
+  }
 
   // In double, XLA takes log1p from a rational function down to s = 1 − √2. Measured on a grid of 2·10⁶ points,
   // that errs by 240u at its end, and by under 2u above −0.34.
   static double end_of_series(const T& s) {
     const bool near_the_end = approx(s) + s.error > -0.4143 && approx(s) - s.error < -0.34;
-    return near_the_end && roundoff.precision.storage == binary64 ? 256 * roundoff.u : 0;
+    return near_the_end && roundoff.precision.storage == binary64 ? whole() * 256 * roundoff.u : 0;
   }
 
   static constexpr double intrinsic_tanh = 1.01 * 0x1p-11;

@@ -86,8 +86,8 @@ std::string rule_text(const stages::Rule& rule, const Step& step) {
                                                 : "";
     if (recipe.rate != 1 || recipe.rates)
       text += recipe.rates ? "eta = eta*rate\n" : fmt::format("eta = eta*{}\n", recipe.rate);
-    for (const std::string& line : lines_in_force(*recipe.lines, {.on_demand = recipe.settings}))
-      text += line + '\n';
+    for (const Line& line : in_force(*recipe.lines, {.on_demand = recipe.settings}).lines)
+      text += formula_text(line) + '\n';
     text = fmt::format("{}\n{}", recipe.name.empty() ? "the case's rule" : "the optimiser '" + recipe.name + "'",
                        text);
     auto group = std::ranges::find(groups, text, [](const auto& entry) { return entry.first; });

@@ -50,6 +50,7 @@ Verdict verify_one(const Problem& problem, SavedArrays saved, VerifyRequest requ
     if (saved.has_manifest) of_the_program.insert(saved.inputs.extract(role));
   }
   require_same_inputs(problem, saved.inputs, readings, precision);
+  if (saved.bare_line != 0) request.options.announce = {};
   Verdict verdict = verify_among(problem, readings, request.options, progress, explain);
   if (saved.bare_line != 0 && verdict.first_bad_step == 0) {
     refuse(
@@ -231,15 +232,19 @@ Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const Verify
       request.runs_axes.empty())
     files.c.steps = last_step_of(log.arrays, request.steps);
   const Case declared = files.c;
+  const bool has_one_reading = !leaves_samples_over(files, log, request);
+  // A fail that may not be the last word is not announced.
+  VerifyRequest quietly = request;
+  quietly.options.announce = {};
   const auto judged = [&](bool drops_short_batch) {
     files.c = declared;
-    if (!request.runs_axes.empty()) return verify_runs(files, log, request, drops_short_batch, progress);
+    if (!request.runs_axes.empty()) return verify_runs(files, log, quietly, drops_short_batch, progress);
     const Problem problem =
         make_problem(declared, files.arrays, {.any_start = true, .drops_short_batch = drops_short_batch});
     files.c = problem.c;
-    return verify_saved(problem, log, request, progress);
+    return verify_saved(problem, log, has_one_reading ? request : quietly, progress);
   };
-  if (!leaves_samples_over(files, log, request)) return judged(false);
+  if (has_one_reading) return judged(false);
   // A loop may take the samples that are left over, or leave them. Its log shows which.
   try {
     const Verdict without = judged(true);

@@ -147,7 +147,9 @@ Edit other_derivative(const Declared& declared, const std::string& slope, const 
 
 void add_wrong_derivatives(const Declared& declared, Offer& offer) {
   using namespace activations;
-  std::vector<std::string> slopes{"1 - tanh(s)^2", "sigmoid(s)*(1 - sigmoid(s))", "(1 + sign(s))/2"};
+  std::vector<std::string> slopes{"1 - tanh(s)^2", "sigmoid(s)*(1 - sigmoid(s))", "(1 + sign(s))/2",
+                                  "sigmoid(s)",    "2/sqrt(pi)*exp(-s^2)",        "sqrt(2/pi)*exp(-s^2/2)",
+                                  "sign(s)"};
   // The right formula, at the activation's output in place of its input.
   if (declared.is<Tanh>()) slopes.insert(slopes.end(), {"1 - tanh(F)^2", "1 - s^2"});
   if (declared.is<Sigmoid>()) slopes.insert(slopes.end(), {"sigmoid(F)*(1 - sigmoid(F))", "s*(1 - s)"});

@@ -4,7 +4,9 @@
 
 #include "sgdref/base/bisect.hpp"
 #include "sgdref/diagnosis/edit.hpp"
+#include "sgdref/diagnosis/logged_entries.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
+#include "sgdref/judge/fit.hpp"
 
 namespace sgdref {
 namespace {
@@ -204,10 +206,48 @@ bool misses_gradient_scale(const Claim& right, StepEvidence& evidence) {
   return !try_check(*Judge::of(scaled), t, x, y).fails();
 }
 
+// Each known mistake, on the log's first two steps, and if it escapes those on its first sixteen. A larger model
+// gets as many as take half a second. Returns whether all were tried.
+bool try_mistakes_on_entries(const Claim& right, Transitions& transitions, Verdict& verdict) {
+  constexpr double most_work = 5e8;
+  if (100 * step_cost(right.c) > most_work) return false;
+  std::vector<Edit> edits = possible_mistakes(right);
+  // The verdict has its own figures for these.
+  std::erase_if(edits, [](const Edit& edit) { return edit.slot == Slot::scale || edit.slot == Slot::precision; });
+  const auto is_logged = [&](const Parameter& p) { return right.logged.contains(p.name + ".grad"); };
+  const bool has_parts = std::ranges::all_of(right.c.parameters(), is_logged);
+  double work = 0;
+  for (const std::uint64_t steps : {2, 16}) {
+    std::map<Finding::Part, std::pair<std::unique_ptr<EntryTestbed>, Matrix<double>>> testbeds;
+    const auto escapes = [&](const Edit& edit, const Claim& wrong) {
+      using Part = Finding::Part;
+      const Part part = !has_parts || edit.slot == Slot::clip || edit.slot == Slot::order ? Part::unknown
+                        : edit.slot < Slot::clip                                          ? Part::gradient
+                                                                                          : Part::update;
+      auto& [testbed, ours] = testbeds[part];
+      if (!testbed) {
+        testbed = std::make_unique<EntryTestbed>(right, Suspects{part}, transitions, 0, steps, 512, Progress{});
+        ours = testbed->in_bounds(right, binary64);
+      }
+      const Matrix<double> its = testbed->in_bounds(wrong, binary64);
+      work += std::exchange(testbed->work, 0);
+      if (its.size() != ours.size() || ours.size() == 0) return false;
+      const bool is_the_same = edit.may_be_right && steps > 2 && norm(its - ours) <= 1e-11 * testbed->signal();
+      return !is_the_same && largest_magnitude(its - ours) <= surely_shown;
+    };
+    drop_caught(right, edits,
+                [&](const Edit& edit, const Claim& wrong) { return work > most_work || !escapes(edit, wrong); });
+  }
+  for (const Edit& edit : edits) verdict.admit(edit.diagnosis.id);
+  return work <= most_work;
+}
+
 }  // namespace
 
-void weigh_formulas(const Claim& right, Decision& decision) {
+void weigh_formulas(const Claim& right, Decision& decision, bool tries_mistakes) {
   Verdict& verdict = decision.verdict;
+  verdict.tried_mistakes = verdict.passed() && tries_mistakes && decision.steps &&
+                           try_mistakes_on_entries(right, decision.steps->transitions, verdict);
   if (!verdict.passed()) return;
   if (decision.envelope) weigh_step_size(right, *decision.envelope, verdict);
   if (!verdict.smallest_step_error) verdict.admit("step-scale");

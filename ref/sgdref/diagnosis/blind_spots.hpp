@@ -9,7 +9,7 @@ namespace sgdref {
 // `must_see`.
 void weigh(const Claim& right, Decision& decision, std::optional<double> must_see);
 
-// The same for a claim that has no known mistakes. The judge has found how fine an error each parameter would show.
-void weigh_formulas(const Claim& right, Decision& decision);
+// The same for a claim that is not built in. The judge has found how fine an error each parameter would show.
+void weigh_formulas(const Claim& right, Decision& decision, bool tries_mistakes);
 
 }  // namespace sgdref

@@ -44,6 +44,47 @@ inline Change changing_moves(const stages::Custom& stage) {
   return [stage](Claim& p) { p.stages.insert(required<stages::Scale>(p) + 1, stage); };
 }
 
+// That stage follows on those that take the gradient.
+inline Change on_the_gradient(stages::Custom stage) {
+  stage.is_on_gradient = true;
+  return [stage](Claim& p) {
+    const auto ahead = p.find<stages::LookAhead>();
+    p.stages.insert((ahead != p.stages.end() ? ahead : required<stages::MeanGradient>(p)) + 1, stage);
+  };
+}
+
+// Plain SGD has stages of its own. Any key that only a rule knows makes it one, and this key changes nothing else.
+inline Edit written_as_rule(const Claim& claim) {
+  return {.settings = claim.rule() != nullptr ? Words{} : Words{"update.dampening=0"}};
+}
+inline bool has_a_rule_form(const Claim& claim) {
+  return under(claim, {written_as_rule(claim)}, [](const Claim& p) { return p.rule() != nullptr; });
+}
+
+// change(recipe, k) for parameter k of those tensors, or of all. It says whether it has applied.
+template <class F>
+void change_recipes(Claim& claim, const Words& tensors, const F& change) {
+  const Parameters parameters = claim.c.parameters();
+  bool applied = false;
+  for (std::size_t k = 0; k < parameters.size(); ++k) {
+    if (tensors.empty() || std::ranges::count(tensors, parameters[k].name) > 0)
+      applied = change(stage_in<stages::Rule>(claim).recipes[k], k) || applied;
+  }
+  if (!applied) refuse("the rule has no such place");
+}
+
+inline void begin_with(stages::Rule::Recipe& recipe, const std::string& text) {
+  Lines lines = *recipe.lines;
+  lines.lines.insert(lines.lines.begin(), Lines("an edit", text).lines[0])->number = 0;
+  recipe.lines = std::make_shared<const Lines>(std::move(lines));
+}
+
+// A parameter as the log has it at another time.
+inline Value from_the_log(const Parameter& p, const char* suffix, const Suspects::Reader& state) {
+  return Step::input(p.name + suffix, p.rows, p.columns,
+                     [=](std::uint64_t t, Matrix<double>& A) { A = p.taken_from(state(t)); });
+}
+
 // One of the inputs is read by `wrong`, which gets the right reader before its other arguments.
 template <class Reader, class Wrong>
 Change misreading(Reader Inputs::*input, const Wrong& wrong) {

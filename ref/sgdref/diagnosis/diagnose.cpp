@@ -44,7 +44,17 @@ std::vector<Edit> seen_order(const Claim& right, std::uint64_t steps, const std:
   return {{Slot::samples, {"sample-order", message}, {}, reorder}};
 }
 
-// The steps at which the log stands quite still are skipped, as a loss scaler skips one whose gradient overflows.
+Edit wrong_start(const Claim& right, const Matrix<double>& start, const State& row) {
+  const bool stepped = !try_check(*Judge::of(right), 1, {start, {}}, row).fails();
+  const char* message = stepped ? "row 0 is the state after step 1: save the start before the loop, and save "
+                                  "copies, since a state updated in place changes its earlier rows"
+                                : "row 0 is not the start; begin from row 0 of x.npy, and save copies of a state "
+                                  "that is updated in place";
+  return {Slot::radius, {"wrong-start", message}, {}, checked_apart};
+}
+
+}  // namespace
+
 std::vector<Edit> seen_skips(const Claim& right, Transitions& transitions, std::uint64_t first_bad) {
   const auto stands_still = [&](std::uint64_t index) {
     return transitions.read(index).x.x == transitions.read(index).y.x;
@@ -70,17 +80,6 @@ std::vector<Edit> seen_skips(const Claim& right, Transitions& transitions, std::
   return {{Slot::schedule, {"skipped-step", message}, {}, skip}};
 }
 
-Edit wrong_start(const Claim& right, const Matrix<double>& start, const State& row) {
-  const bool stepped = !try_check(*Judge::of(right), 1, {start, {}}, row).fails();
-  const char* message = stepped ? "row 0 is the state after step 1: save the start before the loop, and save "
-                                  "copies, since a state updated in place changes its earlier rows"
-                                : "row 0 is not the start; begin from row 0 of x.npy, and save copies of a state "
-                                  "that is updated in place";
-  return {Slot::radius, {"wrong-start", message}, {}, checked_apart};
-}
-
-}  // namespace
-
 std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, Decision& decision,
                                   const Progress& progress) {
   Verdict& verdict = decision.verdict;
@@ -91,6 +90,16 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
   const auto starts_right = [&](const Claim& claim) {
     return !check_start(claim, problem.inputs.start, *row).fails();
   };
+
+  if (!right.is_built_in()) {
+    auto found =
+        evidence.first_bad ? diagnose_formulas(right, evidence, verdict, progress) : std::vector<Explanation>{};
+    if (row && found.empty()) found.emplace_back();
+    for (Explanation& edits : found) {
+      if (row) edits.insert(edits.begin(), wrong_start(right, problem.inputs.start, *row));
+    }
+    return found;
+  }
 
   Explanation evident;
   if (row && right.c.model.further.empty() && starts_right(edited(right, {other_radius(right)})))
@@ -114,18 +123,21 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
     const bool turned = std::ranges::any_of(
         measured.moves, [](const Move& move) { return move.across > 0.1 * move.theirs + 8 * move.rounding; });
     const auto followed = turned ? samples_followed(measured_claim, transitions) : std::vector<Followed>{};
-    if (evidence.first_bad) observe(measured_claim, evidence, measured, followed, verdict);
+    Placed placed;
+    if (evidence.first_bad) {
+      observe_steps(evidence, verdict);
+      if (!right.c.model.further.empty()) placed = find_place(right, evidence, false, verdict);
+      observe(measured_claim, measured, followed, verdict);
+    }
     if (!all_finite(transitions.read(first_bad).y.x)) return {};
 
     StepTestbed testbed(right, base, transitions, first_bad, progress);
     testbed.rarely_fails = evidence.bad > 0 && 4 * evidence.bad <= transitions.size() && evident.empty();
+    testbed.suspects = placed.suspects;
     if (start_explained) testbed.starts_right = starts_right;
     std::vector<Edit> hints = seen_order(right, transitions.size(), followed);
     if (hints.empty()) hints = seen_skips(right, transitions, first_bad);
     found = search(right, testbed, evident, hints);
-    if (!found.empty() && testbed.overflow())
-      found[0][0].diagnosis.message += fmt::format(
-          ". That program overflows at step {}, and so the log is judged only so far", *testbed.overflow());
     const std::optional<Edit> narrower =
         found.empty() ? rounding_precision(base, testbed, transitions, measured) : std::nullopt;
     if (narrower) {
@@ -133,6 +145,14 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
       evident.push_back(*narrower);
       found = {evident};
     }
+    if (found.empty()) {
+      testbed.suspects.as_lines = true;
+      testbed.suspects.read_states_from(transitions);
+      testbed.most_work /= 2;
+      found = search(right, testbed, evident, hints);
+    }
+    testbed.note_where_it_stopped(found);
+    if (found.empty() && evident.empty()) found = with_own_step_sizes(base, placed, testbed);
     if (found.empty()) found = with_free_lengths(base, evident, hints, evidence);
   }
   if (!row || start_explained) return found;

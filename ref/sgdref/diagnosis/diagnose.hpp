@@ -13,4 +13,10 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
 std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelope, Verdict& verdict,
                                            const Progress& progress);
 
+// The part of `diagnose` for a step that is not built in, or not logged as states alone.
+std::vector<Explanation> diagnose_formulas(Claim right, StepEvidence& evidence, Verdict& verdict,
+                                           const Progress& progress);
+// The steps at which the log stands quite still are skipped, as a loss scaler skips one whose gradient overflows.
+std::vector<Edit> seen_skips(const Claim& right, Transitions& transitions, std::uint64_t first_bad);
+
 }  // namespace sgdref

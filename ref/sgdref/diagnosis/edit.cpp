@@ -1,12 +1,15 @@
 #include "sgdref/diagnosis/edit.hpp"
 
+#include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include <map>
 
+#include "sgdref/base/bisect.hpp"
 #include "sgdref/diagnosis/changes.hpp"
 #include "sgdref/io/case_file.hpp"
+#include "sgdref/judge/logged_values.hpp"
 #include "sgdref/model/tensor_noise.hpp"
 
 namespace sgdref {
@@ -113,6 +116,8 @@ Claim edited(Claim claim, std::vector<Edit> edits) {
   for (const Edit& edit : edits) {
     if (edit.change) edit.change(claim);
   }
+  const bool changes_the_step = !settings.empty() || (!edits.empty() && edits.back().slot >= Slot::gradient);
+  if (claim.buffers_are_known && changes_the_step) note_known_buffers(claim);
   return claim;
 }
 
@@ -128,6 +133,29 @@ Family& Topic::fit(const std::string& message, const std::vector<double>& starts
     return edit;
   };
   return family;
+}
+
+void Suspects::read_states_from(const Transitions& transitions) {
+  const auto own = std::make_shared<Transitions>(transitions);
+  const auto step = [own](std::uint64_t t) -> const Transition& {
+    const auto last = static_cast<int>(std::min<std::uint64_t>({own->size(), t, INT_MAX}) - 1);
+    const auto is_early = [&](int index) { return own->read(index).t <= t; };
+    return own->read(is_early(last) ? last : last_that_holds(0, last, is_early));
+  };
+  next_state = [step](std::uint64_t t) { return step(t).y.x; };
+  earlier_state = [step](std::uint64_t t) { return step(std::max<std::uint64_t>(t, 2) - 1).x.x; };
+}
+
+std::string listed(const Words& names) {
+  if (names.size() > 8)
+    return fmt::format("{} and {} more", fmt::join(std::span(names).first(6), ", "), names.size() - 6);
+  return names.size() == 1
+             ? names[0]
+             : fmt::format("{} and {}", fmt::join(std::span(names).first(names.size() - 1), ", "), names.back());
+}
+
+std::string for_tensors(const Words& tensors) {
+  return tensors.empty() ? "" : "for " + listed(tensors) + " alone ";
 }
 
 bool declares(const Case& c, std::string_view key) {
@@ -153,27 +181,49 @@ Edit other_radius(const Claim& claim) {
 
 std::vector<Edit> known_edits(const Claim& right) {
   Offer offer;
-  if (right.c.model.further.empty()) offer.edits.push_back(other_radius(right));
+  const bool is_custom = right.c.model.custom != nullptr;
+  if (right.c.model.further.empty() && right.is_built_in()) offer.edits.push_back(other_radius(right));
   common_step_size_edits(right, offer);
   common_geometry_edits(right.c, offer);
-  loop_edits(right.c, offer);
-  common_model_edits(right.c, offer);
+  if (!is_custom) loop_edits(right.c, offer);
+  if (!is_custom) common_model_edits(right.c, offer);
   common_sample_edits(right, offer);
   add_temperatures(right, offer);
   return offer.edits;
 }
 
-Offer every_edit(const Claim& claim) {
+Offer every_edit(const Claim& claim, const Suspects& suspects) {
+  using Part = Finding::Part;
+  const bool is_custom = claim.c.model.custom != nullptr;
   Offer offer{known_edits(claim)};
-  optimiser_edits(claim, offer);
+  if (claim.rule() == nullptr) optimiser_edits(claim, offer);
+  clipping_edits(claim, offer);
+  tensor_step_edits(suspects, offer);
   const std::size_t certain = offer.edits.size();
-  rarer_model_edits(claim.c, offer);
-  rarer_geometry_edits(claim.c, offer);
+  const bool as_lines = suspects.as_lines || !claim.is_built_in();
+  if (as_lines && suspects.part != Part::gradient && has_a_rule_form(claim)) {
+    key_edits(claim, suspects, offer);
+    other_optimisers(claim.c, {}, offer);
+    rule_edits(claim, suspects, offer);
+  }
+  if (as_lines) tensor_edits(claim, suspects, offer);
+  if (is_custom && claim.c.model.loss && suspects.part != Part::update) {
+    custom_sample_edits(claim, offer);
+    loss_edits(claim, suspects, offer);
+  }
+  if (!is_custom) rarer_model_edits(claim.c, offer);
+  if (!is_custom || claim.c.space().constrained()) rarer_geometry_edits(claim.c, offer);
   rarer_step_size_edits(claim, offer);
-  rarer_sample_edits(claim, offer);
+  if (!is_custom) rarer_sample_edits(claim, offer);
   for (std::size_t k = certain; k < offer.edits.size(); ++k) offer.edits[k].may_be_right = true;
   if (const Dynamics& dynamics = claim.c.dynamics; dynamics.kind == Dynamics::Kind::langevin)
     Topic{offer, Slot::noise, "temperature"}.fit("matches if β is %v", {dynamics.beta}, {"dynamics.beta=%v"});
+  const auto is_elsewhere = [part = suspects.part](const auto& edit) {
+    return edit.slot != Slot::precision &&
+           (part == Part::gradient ? edit.slot > Slot::clip : part == Part::update && edit.slot < Slot::clip);
+  };
+  std::erase_if(offer.edits, is_elsewhere);
+  std::erase_if(offer.families, is_elsewhere);
   return offer;
 }
 
@@ -184,7 +234,7 @@ std::vector<Edit> possible_mistakes(const Claim& right) {
   }
   add_unsized_mistakes(right, offer);
   add_options_left_out(right, offer);
-  std::erase_if(offer.edits, [](const Edit& edit) { return edit.same_map; });
+  std::erase_if(offer.edits, [](const Edit& edit) { return edit.same_map || edit.is_general; });
   return offer.edits;
 }
 

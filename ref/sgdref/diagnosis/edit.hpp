@@ -2,6 +2,7 @@
 // passed run is asked whether it would have caught each.
 #pragma once
 
+#include "sgdref/judge/transitions.hpp"
 #include "sgdref/judge/verdict.hpp"
 
 namespace sgdref {
@@ -17,6 +18,7 @@ enum class Slot {
   input_scale,
   loss,
   layer,
+  gradient,
   look_ahead,
   clip,
   decay,
@@ -24,6 +26,11 @@ enum class Slot {
   momentum,
   order,
   projection,
+  epsilon,
+  constant,
+  rule,
+  count,
+  tensor_step,
   schedule,
   scale,
   retraction,
@@ -47,6 +54,8 @@ struct Edit {
   bool lets_length_grow = false;
   // It is offered to every case of some kind, and may be just what this one does, as the sign is to labels of ±1.
   bool may_be_right = false;
+  bool is_general = false;               // it is no known mistake, so `blind_to` does not try it
+  std::function<void(Edit&)> spell_out;  // completes its message and its words, if it is set
 
   // Whether a case and that factor say all of it.
   [[nodiscard]] bool in_the_case() const { return !change || step_factor != 1; }
@@ -85,6 +94,22 @@ struct Family {
   std::optional<double> usual;  // the value of its one parameter at which `blind_to` tries it
 };
 
+// Where the place of a failure says that its cause must be.
+struct Suspects {
+  using Reader = std::function<Matrix<double>(std::uint64_t t)>;
+
+  Finding::Part part = Finding::Part::unknown;
+  Words tensors;                     // those that are wrong, if others are right
+  bool as_lines = false;             // a built-in step is edited as the lines of a rule too
+  Reader earlier_state, next_state;  // the log's, one step before step t begins and after it ends
+
+  // All tensors, which is the empty list, and then those that are wrong.
+  [[nodiscard]] std::vector<Words> choices() const {
+    return tensors.empty() ? std::vector<Words>(1) : std::vector<Words>{{}, tensors};
+  }
+  void read_states_from(const Transitions& transitions);
+};
+
 // What is tried on a claim, likeliest first.
 struct Offer {
   std::vector<Edit> edits;
@@ -111,7 +136,7 @@ struct Topic {
 // The common ones, which have no parameters.
 std::vector<Edit> known_edits(const Claim& right);
 // The common ones, the rarer ones, and those with parameters.
-Offer every_edit(const Claim& claim);
+Offer every_edit(const Claim& claim, const Suspects& suspects = {});
 // The mistakes of which `blind_to` speaks: all of those, and each that has a size at a usual one.
 std::vector<Edit> possible_mistakes(const Claim& right);
 
@@ -128,11 +153,26 @@ void loop_edits(const Case& c, Offer& offer);
 void common_step_size_edits(const Claim& claim, Offer& offer);
 void rarer_step_size_edits(const Claim& claim, Offer& offer);
 void optimiser_edits(const Claim& claim, Offer& offer);
+void clipping_edits(const Claim& claim, Offer& offer);
+void model_number_edits(const Case& c, Offer& offer);
+// These serve any model and any optimiser.
+void loss_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
+void rule_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
+void key_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
+void other_optimisers(const Case& c, const Names& names, Offer& offer);  // with no names, all
+void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
+void tensor_step_edits(const Suspects& suspects, Offer& offer);
+void custom_sample_edits(const Claim& claim, Offer& offer);
 
 Edit other_radius(const Claim& claim);
 Family step_scales(const Claim& claim);
+Family gradient_scales(const Claim& claim, const Words& tensors = {});
 Claim with_step_factor(Claim claim, double factor);
 Diagnosis step_scale_diagnosis(double scale);
+// "a", "a and b", "a, b and c"; and of many, the first few.
+std::string listed(const Words& names);
+// Such as "for W and b alone ", or nothing for all.
+std::string for_tensors(const Words& tensors);
 // Whether the case's `update` has that key.
 bool declares(const Case& c, std::string_view key);
 // The settings that take out those of the keys that it has.

@@ -98,6 +98,10 @@ std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelop
   verdict.pictures.push_back(testbed.picture(std::min<std::uint64_t>(envelope.log.rows(), 2 * bad + 64)));
   std::vector<Explanation> found;
   if (t > 0 || envelope.log.holds == Log::Holds::states) found = search(right, testbed, {}, {});
+  if (found.empty() && t > 0 && bad <= 1 && right.inputs.drawn)
+    verdict.observed.emplace_back(
+        "It is off from its first step, as a run from another generator is. Give the "
+        "run's own samples, or judge it with --law.");
   if (t > 0 || !found.empty()) return found;
   const char* message = "row 0 is not the start; for a run from your own generator, use --law";
   return {{{Slot::radius, {"wrong-start", message}, {}, checked_apart}}};

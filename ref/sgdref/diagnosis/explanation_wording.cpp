@@ -30,7 +30,8 @@ std::optional<Words> words_for(const Explanation& edits, const Problem& problem)
   Words words;
   for (const Edit& edit : edits) {
     if (edit.change && edit.words.empty()) return {};
-    for (const std::string& setting : edit.settings) words.insert(words.end(), {"--set", setting});
+    for (const std::string& setting : edit.spell_out ? Words{} : edit.settings)
+      words.insert(words.end(), {"--set", setting});
     words.insert(words.end(), edit.words.begin(), edit.words.end());
   }
   keep_the_teacher(problem, words);
@@ -74,7 +75,10 @@ std::string shell_words(const Words& words) {
 void word_explanations(const std::vector<Explanation>& explanations, const Problem& problem,
                        const VerifyOptions& options, const Passes& passes, Verdict& verdict) {
   int number = 0;
-  for (const Explanation& edits : explanations) {
+  for (Explanation edits : explanations) {
+    for (Edit& edit : edits) {
+      if (edit.spell_out) edit.spell_out(edit);
+    }
     const std::size_t first = verdict.diagnosis.size();
     for (const Edit& edit : edits) verdict.diagnosis.push_back({edit.diagnosis.id, edit.diagnosis.message, number});
     std::string& message = verdict.diagnosis.at(first).message;

@@ -18,8 +18,7 @@ void match_signs(Matrix<double>& ours, const Matrix<double>& theirs) {
 
 StepTestbed::StepTestbed(const Claim& right, const Claim& base, Transitions& transitions, std::uint64_t first_bad,
                          Progress progress)
-    : right_(right), base_(base), transitions_(transitions), first_bad_(first_bad), progress_(std::move(progress)) {
-  steps = transitions.size();
+    : RuleTestbed(transitions, first_bad, std::move(progress)), right_(right), base_(base) {
   // Rows from all over the state, and its last ones, which are further parameters or those that a loop may miss.
   const std::size_t all = right.c.parameters().rows();
   const std::size_t stride = 1 + all / std::max<std::size_t>(256 / right.c.model.rank, 32);
@@ -104,7 +103,7 @@ double StepTestbed::misdirection(const Matrix<double>& residual) const {
   return whole > 0 ? std::sqrt(off / whole) : 0;
 }
 
-bool StepTestbed::within_bounds(const Claim& claim) {
+bool RuleTestbed::within_bounds(const Claim& claim) {
   if ((starts_right && !starts_right(claim)) || !has_room_to_judge(claim)) return false;
   const double per_step = 20 * step_cost(claim.c);
   work += per_step * static_cast<double>(claim.remembers() ? first_bad_ + 1 : 1);
@@ -113,17 +112,26 @@ bool StepTestbed::within_bounds(const Claim& claim) {
   StepEvidence evidence{transitions_, true};
   judge_steps(claim, evidence, {.threads = 1}, progress_);
   const std::optional<std::uint64_t> bad = evidence.first_unjudged ? evidence.first_unjudged : evidence.first_bad;
-  work += per_step * static_cast<double>(std::min<std::uint64_t>(bad.value_or(steps), 1000));
+  work += per_step * static_cast<double>(std::min<std::uint64_t>(bad.value_or(transitions_.size()), 1000));
   if (!bad) return evidence.bad == 0;
   // A program that blows up ends in numbers that no format holds, and so does its log.
   const Transition& step = transitions_.read(*bad);
   if (norm(step.x.x) > std::min(std::pow(claim.precision.storage.largest(), 0.125), blown_up) &&
       (evidence.first_unjudged || !all_finite(step.y.x))) {
-    overflow_ = step.t;
+    stopped_ = fmt::format(". That program overflows at step {}, and so the log is judged only so far", step.t);
+    return true;
+  }
+  if (evidence.first_unjudged && claim.remembers() && step.t != *bad + 1 && *bad > first_bad_ + 3) {
+    stopped_ = fmt::format(
+        ". That program remembers, so it is judged only on the {} steps before the log's first gap", *bad);
     return true;
   }
   counterexamples_.push_back(*bad);
   return false;
+}
+
+void RuleTestbed::note_where_it_stopped(std::vector<Explanation>& found) const {
+  if (!found.empty()) found[0][0].diagnosis.message += stopped_;
 }
 
 bool StepTestbed::flips_a_column() {

@@ -8,23 +8,41 @@
 
 namespace sgdref {
 
-class StepTestbed final : public Testbed {
+class RuleTestbed : public Testbed {
+ public:
+  RuleTestbed(Transitions& transitions, std::uint64_t first_bad, Progress progress)
+      : transitions_(transitions), first_bad_(first_bad), progress_(std::move(progress)) {
+    steps = transitions.size();
+  }
+
+  std::function<bool(const Claim&)> starts_right;  // if it is set, a claim must pass this too
+
+  // As `passes`, but the claim may do so by its wider bounds alone.
+  bool within_bounds(const Claim& claim);
+  // Adds to the first explanation why it was not judged to the log's end, if it was not.
+  void note_where_it_stopped(std::vector<Explanation>& found) const;
+
+ protected:
+  Transitions& transitions_;
+  std::uint64_t first_bad_;
+  Progress progress_;
+  std::vector<std::uint64_t> counterexamples_;
+
+ private:
+  std::string stopped_;
+};
+
+// For a built-in step. Each step counts by its error, relative to its move.
+class StepTestbed final : public RuleTestbed {
  public:
   // `right` has failed at that transition, and `base` is `right` in the radius and the precision that the log has.
   StepTestbed(const Claim& right, const Claim& base, Transitions& transitions, std::uint64_t first_bad,
               Progress progress);
 
-  std::function<bool(const Claim&)> starts_right;  // if it is set, a claim must pass this too
-
   Matrix<double> residual(const Claim& claim) override;
   [[nodiscard]] double misdirection(const Matrix<double>& residual) const override;
   bool passes(const Claim& claim) override;
   bool widen(const Claim& claim) override;
-
-  // As `passes`, but the claim may do so by its wider bounds alone.
-  bool within_bounds(const Claim& claim);
-  // The step at which a claim that passed overflows, if one did. The log is not judged from there on.
-  [[nodiscard]] std::optional<std::uint64_t> overflow() const { return overflow_; }
 
  private:
   // A step, by some of its entries.
@@ -39,13 +57,8 @@ class StepTestbed final : public Testbed {
 
   const Claim& right_;
   const Claim& base_;
-  Transitions& transitions_;
-  std::uint64_t first_bad_;
-  Progress progress_;
   std::vector<std::size_t> rows_;  // of a sketch
   std::map<std::uint64_t, Sketch> probes_;
-  std::vector<std::uint64_t> counterexamples_;
-  std::optional<std::uint64_t> overflow_;
 };
 
 }  // namespace sgdref

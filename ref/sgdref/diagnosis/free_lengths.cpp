@@ -96,6 +96,24 @@ Diagnosis free_state_lengths(const Case& c) {
 
 }  // namespace
 
+std::vector<Explanation> with_own_step_sizes(const Claim& base, const Placed& placed, RuleTestbed& testbed) {
+  if (placed.factors.size() < 2 || base.c.state_entries() < 8) return {};
+  Claim claim = base;
+  claim.inputs.step_size = [&placed, eta = base.inputs.step_size](std::uint64_t t) {
+    return eta(t) * std::prev(placed.factors.upper_bound(std::max(t, placed.factors.begin()->first)))->second;
+  };
+  if (!testbed.within_bounds(claim)) return {};
+  Words changes;
+  std::string last;
+  for (const auto& [t, factor] : placed.factors) {
+    const std::string text = fmt::format("{:.4g}", factor);
+    if (text != std::exchange(last, text)) changes.push_back(fmt::format("{} at step {}", text, t));
+  }
+  const std::string message = fmt::format(
+      "matches if the step size is the case's times a factor that changes: it becomes {}", listed(changes));
+  return {{{Slot::schedule, {"schedule", message}, {}, checked_apart}}};
+}
+
 std::vector<Explanation> with_free_lengths(const Claim& base, const Explanation& evident,
                                            const std::vector<Edit>& hints, StepEvidence& evidence) {
   std::vector<Explanation> tried{{}};

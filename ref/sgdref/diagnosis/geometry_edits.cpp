@@ -240,6 +240,11 @@ void rarer_geometry_edits(const Case& c, Offer& offer) {
         "matches the canonical gradient with the cayley-plain retraction, as geoopt's Stiefel() has them",
         {"update.gradient=canonical", "update.retraction=cayley-plain"});
   }
+  if (c.update.gradient == Gradient::euclidean) {
+    Topic{offer, Slot::retraction, "no-normalisation"}.set(
+        "matches if the gradient is projected in place of the normalisation, as in Oja's rule of the textbooks",
+        {"update.gradient=riemannian", fmt::format("update.retract_every={}", c.steps + 1)});
+  }
   add_wrong_projections(c, offer);
   add_wrong_retractions(c, offer);
 }

@@ -54,6 +54,24 @@ Change scaling_first_layer(Value (*factor)(const Step&)) {
   }});
 }
 
+// The log has no array for it, so it is a buffer.
+Change with_output_bias(double start) {
+  return [start](Claim& claim) {
+    auto network = std::any_cast<Network>(claim.c.model.formulas);
+    network.output_bias.parameter = claim.c.parameters().size();
+    const auto record = [=, B = claim.c.update.batch](Step& step) {
+      Value& moved = step.buffer(Parameter{"output_bias"}, "moved");
+      Values x = step.all(&Trained::x);
+      x.push_back(Value(start) + moved);
+      Values G = network.gradient(x, step.batch(B, false));
+      for (Value& g : G) g = g / constant(static_cast<double>(step.samples(B)));
+      for (std::size_t k = 0; k < step.parameters.size(); ++k) step.parameters[k].G = G[k];
+      moved = moved - step.eta * G.back();
+    };
+    on_the_gradient({record, true})(claim);
+  };
+}
+
 void add_layer_edits(const Case& c, Offer& offer) {
   const Topic layer{offer, Slot::layer, "second-layer"};
   const Json& model = c.json->at("model");
@@ -65,6 +83,11 @@ void add_layer_edits(const Case& c, Offer& offer) {
   }
   if (!c.model.trains("bias") && model.contains("bias"))
     layer.set("matches if the bias is left out", {"model.bias=null"});
+  if (!c.model.trains("output_bias")) {
+    layer.fit("matches if the output has a bias of %v", {0.1}, {"model.output_bias=%v"}).positive = false;
+    layer.fit("matches if the output has a bias, which starts at %v and is trained", {0.1}, {}, with_output_bias)
+        .positive = false;
+  }
   const auto without_factor = [](const Step& step) {
     const auto& network = std::any_cast<const Network&>(step.c.model.formulas);
     return Value(1.0) / transpose(network.second_layer.in(step.all(&Trained::x)));
@@ -159,10 +182,8 @@ void rarer_model_edits(const Case& c, Offer& offer) {
   }
   if (kind == "glm" || kind == "linear-regression") add_other_models(c, loss);
   if (kind == "network") add_layer_edits(c, offer);
-  if (kind == "mixture")
-    loss.fit("matches the shift h of a mixture with the weight %v", {0.5}, {"model.weight=%v"});
+  model_number_edits(c, offer);
   if (kind == "tensor-tensor") {
-    loss.fit("matches if the two losses have the weights 1 and %v", {1}, {"model.weights=[1,%v]"});
     loss.set("matches if the second tensor is left out",
              {fmt::format(R"(model={{"kind":"spiked-tensor","order":{},"snr":1}})", c.model.tensors[0].order)});
   }

@@ -18,6 +18,8 @@ bool direction_is_off(const Move& move) {
   return std::isfinite(move.ratio) && move.across > clearly * move.rounding * std::max(1.0, std::abs(move.ratio));
 }
 bool step_is_off(const Move& move) { return move.along() > clearly * move.rounding; }
+// Where rounding is as large as the move, that nothing is off says nothing.
+bool would_show(const Move& move) { return 0.1 * move.ours > clearly * move.rounding; }
 double degrees(const Move& move) {
   return std::asin(std::min(move.across / move.theirs, 1.0)) * 180 / std::numbers::pi;
 }
@@ -87,7 +89,8 @@ class Description {
     const auto moving = those(moves_, [](const Move& move) {
       return std::isfinite(move.ratio) && move.theirs > clearly * move.rounding;
     });
-    if (off.empty() && !moving.empty()) say("Wherever both move, the log's step lies along ours, to rounding.");
+    if (off.empty() && std::ranges::any_of(moving, would_show))
+      say("Wherever both move, the log's step lies along ours, to rounding.");
     if (off.empty()) return false;
     say("The step's direction is off {}, by up to {:.2g} degrees.", where(off), range_of(off, degrees).second);
     coordinates();
@@ -106,7 +109,8 @@ class Description {
     if (!alone.empty()) say("The log moves {}, where our step is zero or lost in rounding.", where(alone));
     const Moves both = those(moves_, [](const Move& move) { return std::isfinite(move.ratio); });
     const Moves off = those(both, step_is_off);
-    if (off.empty() && !both.empty()) say("Along our step, the log's has the length of ours, to rounding.");
+    if (off.empty() && std::ranges::any_of(both, would_show) && std::abs(median_of(both, &Move::ratio) - 1) < 0.1)
+      say("Along our step, the log's has the length of ours, to rounding.");
     if (!off.empty())
       say("Along our step, the log's has another length {}: it is {} times ours.", where(off),
           factors_text(range_of(off, &Move::ratio)));
@@ -192,7 +196,8 @@ class Description {
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       if (sizes[i] > 100 * usual && sizes[i] > 1e-3 * largest) large.push_back(i);
     }
-    if (large.empty() || 4 * large.size() > sizes.size()) return;
+    const bool is_rounding = largest <= median_of(moves_, &Move::rounding);
+    if (large.empty() || is_rounding || 4 * large.size() > sizes.size()) return;
     const bool block = large.back() - large[0] + 1 == large.size();
     say("At the first bad step the error stands out in {}: it is up to {:.2g} there, and {:.2g} in the median "
         "coordinate.",
@@ -272,8 +277,7 @@ std::vector<std::pair<double, std::uint64_t>> worst_ratios(const Envelope& envel
 
 }  // namespace
 
-void observe(const Claim& claim, StepEvidence& evidence, const Measurements& measured,
-             const std::vector<Followed>& followed, Verdict& verdict) {
+void observe_steps(StepEvidence& evidence, Verdict& verdict) {
   Transitions& transitions = evidence.transitions;
   const auto step_at = [&](std::uint64_t index) { return transitions.read(index).t; };
   const std::uint64_t first = step_at(evidence.first_bad.value_or(0));
@@ -283,6 +287,10 @@ void observe(const Claim& claim, StepEvidence& evidence, const Measurements& mea
           : fmt::format(
                 "Of the log's {} steps, {} break their bound. The first is step {}, and the last is step {}.",
                 transitions.size(), evidence.bad, first, step_at(evidence.last_bad)));
+}
+
+void observe(const Claim& claim, const Measurements& measured, const std::vector<Followed>& followed,
+             Verdict& verdict) {
   if (measured.moves.empty()) return;
   Description description(claim, measured, verdict);
   description.lengths();

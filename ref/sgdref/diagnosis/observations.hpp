@@ -7,8 +7,11 @@
 
 namespace sgdref {
 
-void observe(const Claim& claim, StepEvidence& evidence, const Measurements& measured,
-             const std::vector<Followed>& followed, Verdict& verdict);
+// Which steps break their bound.
+void observe_steps(StepEvidence& evidence, Verdict& verdict);
+// How the moves of a built-in step differ.
+void observe(const Claim& claim, const Measurements& measured, const std::vector<Followed>& followed,
+             Verdict& verdict);
 
 // Error over bound against the step, with the line that a pass stays under.
 Plot ratio_picture(const Decision& decision);

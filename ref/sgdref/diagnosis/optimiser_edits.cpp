@@ -25,10 +25,6 @@ std::vector<Stage>::iterator after_the_gradient(Training& training) {
   return (ahead != training.stages.end() ? ahead : required<stages::MeanGradient>(training)) + 1;
 }
 
-Change on_the_gradient(const stages::Custom& stage) {
-  return [stage](Claim& p) { p.stages.insert(after_the_gradient(p), stage); };
-}
-
 // Such a stage with a size, such as a limit.
 std::function<Change(double)> sized(void (*record)(const Value& size, Step& step)) {
   return [record](double size) { return on_the_gradient({[=](Step& step) { record(Value(size), step); }}); };
@@ -107,7 +103,9 @@ void normalise_gradient(Step& step) {
   for (Trained& p : step.parameters) p.G = choose(length, p.G / length, p.G);
 }
 
-void add_clipping(const Claim& claim, Offer& offer) {
+}  // namespace
+
+void clipping_edits(const Claim& claim, Offer& offer) {
   const Topic clip{offer, Slot::clip, "clipping"};
   const std::optional<double> limit = declared(claim, &stages::Clip::limit);
   const Words none = left_out(claim.c, stages::Clip::keys());
@@ -124,13 +122,39 @@ void add_clipping(const Claim& claim, Offer& offer) {
     for (Trained& p : step.parameters) p.G = math::max(-most, math::min(p.G, most));
   };
   clip.fit("matches if each entry of the gradient is clipped to ±%v", starts, none, sized(entries)).usual = limit;
-  if (claim.c.model.rank > 1) {
+  if (claim.c.model.rank > 1 && !claim.c.model.custom) {
     clip.fit("matches if each column of the gradient is clipped to the norm %v on its own", starts, none,
              sized(clip_columns));
     offer.families.back().usual = limit;
   }
+  const auto tensors = [](const Value& most, Step& step) {
+    for (Trained& p : step.parameters) p.G = p.G * (most / math::max(most, column_norms(flat(p.G)) + Value(1e-6)));
+  };
+  const auto tensors_exactly = [](const Value& most, Step& step) {
+    for (Trained& p : step.parameters) p.G = p.G * (most / math::max(most, column_norms(flat(p.G))));
+  };
+  const std::string alone = "matches if each tensor's gradient is clipped to the norm %v on its own";
+  if (!claim.c.model.further.empty()) {
+    clip.fit(alone, starts, none, sized(tensors)).usual = limit;
+    clip.fit(alone + ", without 10⁻⁶ in the divisor", starts, none, sized(tensors_exactly));
+  }
+  if (limit) {
+    const auto always = [](const Value& most, Step& step) {
+      const Value factor = most / (step.norm_of_G() + Value(1e-6));
+      for (Trained& p : step.parameters) p.G = factor * p.G;
+    };
+    const auto by_square = [](const Value& most, Step& step) {
+      const Value factor = most / math::max(most, step.norm_of_G() * step.norm_of_G() + Value(1e-6));
+      for (Trained& p : step.parameters) p.G = factor * p.G;
+    };
+    clip.fit("matches if the gradient is scaled to the norm %v even where it is shorter", {*limit}, none,
+             sized(always));
+    clip.fit("matches if the clipping at %v takes the squared norm for the norm", {*limit}, none, sized(by_square));
+  }
   clip.add("matches if the gradient is divided by its norm", on_the_gradient({normalise_gradient}));
 }
+
+namespace {
 
 void add_decay(const Claim& claim, Offer& offer) {
   const Topic decay{offer, Slot::decay, "weight-decay"};
@@ -149,7 +173,7 @@ void add_decay(const Claim& claim, Offer& offer) {
     step.parameters[0].G = step.parameters[0].G + size * step.parameters[0].x;
   };
   const char* alone = "matches a weight decay of %v on the first layer's weights alone";
-  if (has_further) decay.fit(alone, {1e-2}, none, sized(of_weights)).usual = lambda;
+  if (has_further && !claim.c.model.custom) decay.fit(alone, {1e-2}, none, sized(of_weights)).usual = lambda;
   if (lambda)
     decay.add("matches if the weight decay has the wrong sign",
               [](Claim& p) { stage_in<stages::WeightDecay>(p).lambda *= -1; });
@@ -172,43 +196,6 @@ void add_order(const Claim& claim, Offer& offer, const char* message) {
   if (std::is_same_v<Other, stages::Project> && claim.c.update.gradient == Gradient::euclidean) return;
   if (stage_of<Moved>(claim) != nullptr && stage_of<Other>(claim) != nullptr)
     Topic{offer, Slot::order, "stage-order"}.add(message, move_after<Moved, Other>);
-}
-
-// M ← β₁M + (1 − β₁)G and V ← β₂V + weight·G², and the step descends along M/(√V + ε).
-struct Adaptive {
-  double beta_1, beta_2, weight, epsilon;
-  bool unbiased;  // M and V are divided by 1 − βᵗ
-
-  void operator()(Step& step) const {
-    const auto bias = [this](const char* name, double beta) {
-      return Step::number(name, [beta, *this](std::uint64_t t) { return unbiased ? 1 - std::pow(beta, t) : 1; });
-    };
-    const Value of_M = bias("bias of M", beta_1);
-    const Value of_V = bias("bias of V", beta_2);
-    for (Trained& p : step.parameters) {
-      Value& M = step.buffer(p, "mean");
-      Value& V = step.buffer(p, "mean square");
-      M = beta_1 * M + (1 - beta_1) * p.G;
-      V = beta_2 * V + weight * p.G * p.G;
-      // 1 − βᵗ cancels, so that β's own rounding counts up to 1/(1 − β) times.
-      p.G = allow(Allowance::share_of_itself, M / of_M / (math::sqrt(V / of_V) + Value(epsilon)), {}, {1000});
-    }
-  }
-};
-
-void add_other_optimisers(Offer& offer) {
-  const Topic other{offer, Slot::momentum, "optimiser"};
-  other.add("matches if the step follows the signs of the gradient's entries",
-            on_the_gradient(on_each([](Trained& p) { p.G = math::by_sign(p.G, -1, 1); })));
-  offer.edits.back().words = {"--set", "update.optimiser=sign"};
-  for (const auto& [name, rule] : {std::pair{"Adam", Adaptive{0.9, 0.999, 0.001, 1e-8, true}},
-                                   {"RMSprop", {0, 0.99, 0.01, 1e-8, false}},
-                                   {"Adagrad", {0, 1, 1, 1e-10, false}}}) {
-    const stages::Custom stage{rule, true};
-    other.add(fmt::format("matches {} with PyTorch's defaults", name),
-              [stage](Claim& p) { p.stages.insert(required<stages::Scale>(p), stage); });
-    offer.edits.back().words = {"--set", "update.optimiser=" + plain_name(name)};
-  }
 }
 
 // A loss that is summed makes the gradient B times as large before it is clipped, or has a decay added. The same
@@ -234,10 +221,9 @@ void add_summed_loss(const Claim& claim, Offer& offer) {
 void optimiser_edits(const Claim& claim, Offer& offer) {
   add_momentum(claim, offer);
   add_decay(claim, offer);
-  add_clipping(claim, offer);
   add_summed_loss(claim, offer);
   add_look_ahead(claim, offer);
-  add_other_optimisers(offer);
+  if (claim.is_built_in()) other_optimisers(claim.c, {"sign", "adam", "rmsprop", "adagrad"}, offer);
   using namespace stages;
   add_order<Clip, WeightDecay>(claim, offer,
                                "matches if the gradient is clipped after the weight decay is added, not before");

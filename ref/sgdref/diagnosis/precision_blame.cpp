@@ -18,6 +18,7 @@ struct Errors {
   double to_own = NAN;       // their size over ours
   double to_step = NAN;      // their size over the step's
   double persistence = NAN;  // |cosine| between the errors of neighbouring steps
+  bool are_shared = false;   // they go with ours
 };
 
 Errors errors_in(const Claim& narrow, const Claim& right, Transitions& transitions) {
@@ -26,6 +27,7 @@ Errors errors_in(const Claim& narrow, const Claim& right, Transitions& transitio
   std::vector<double> to_own;
   std::vector<double> to_step;
   std::vector<double> cosines;
+  std::size_t shared = 0;
   Matrix<double> before;
   for (std::uint64_t index = 0;
        index < std::min<std::uint64_t>(transitions.size(), step_cost(right.c) < 1e6 ? 32 : 3); ++index) {
@@ -38,8 +40,9 @@ Errors errors_in(const Claim& narrow, const Claim& right, Transitions& transitio
     to_step.push_back(norm(error) / norm(y->x - step.x.x));
     if (index > 0) cosines.push_back(std::abs(dot(error, before)) / (norm(error) * norm(before)));
     before = error;
+    shared += shares_rounding(error, rounded->x - y->x) ? 1 : 0;
   }
-  return {median_of(to_own), median_of(to_step), median_of(cosines)};
+  return {median_of(to_own), median_of(to_step), median_of(cosines), 2 * shared > to_own.size()};
 }
 
 // The largest of the three parts of the error decides what there is to test.
@@ -47,7 +50,8 @@ bool behaves_like_rounding(const Case& c, const Measurements& measured, const Er
   const double across = median_of(measured.moves, &Move::across);
   const double along = median_of(measured.moves, &Move::along);
   const double length = median_of(measured.moves, [](const Move& move) { return std::abs(move.length - 1); });
-  if (c.space().mixes_columns() && measured.span_gap < measured.gap / 10) return false;
+  // Between two retractions the difference has no pattern either, so there only shared errors count.
+  if (c.space().mixes_columns()) return false;
   // A formula's error across the step points much the same way at the next step, or goes with the step's own error.
   if (across > std::max(along, length) / 10) return errors.persistence < 0.2 + 1.5 / std::sqrt(c.N());
   return along > length ? lengths_are_noise(measured.moves) : errs_both_ways(measured.moves, &Move::length);
@@ -70,8 +74,8 @@ std::optional<Edit> stored_precision(const Claim& right, Transitions& transition
                   bits));
 }
 
-std::optional<Edit> rounding_precision(const Claim& right, StepTestbed& testbed, Transitions& transitions,
-                                       const Measurements& measured) {
+std::vector<Edit> narrower_precisions(const Claim& right) {
+  std::vector<Edit> edits;
   for (const auto& [name, called] : {std::pair{"double", "double"},
                                      {"float", "float"},
                                      {"gpu-tf32", "TF32 (a GPU's matrix products) or half"},
@@ -81,13 +85,27 @@ std::optional<Edit> rounding_precision(const Claim& right, StepTestbed& testbed,
                                                        "have the size of that rounding, and no pattern",
                                                        called));
     const Claim narrow = edited(right, {edit});
-    const double u = roundoffs(narrow).second;
-    if (u <= roundoffs(right).second || narrow.precision.storage.digits > right.precision.storage.digits ||
-        !testbed.within_bounds(narrow))
-      continue;
+    if (roundoffs(narrow).second > roundoffs(right).second &&
+        narrow.precision.storage.digits <= right.precision.storage.digits)
+      edits.push_back(edit);
+  }
+  return edits;
+}
+
+// Unrelated errors of n entries have a cosine of about 1/√n.
+bool shares_rounding(const Matrix<double>& theirs, const Matrix<double>& ours) {
+  const double cosine = dot(theirs, ours) / (norm(theirs) * norm(ours));
+  return cosine > std::max(0.2, 4 / std::sqrt(static_cast<double>(ours.size()))) && norm(theirs) < 8 * norm(ours);
+}
+
+std::optional<Edit> rounding_precision(const Claim& right, StepTestbed& testbed, Transitions& transitions,
+                                       const Measurements& measured) {
+  for (const Edit& edit : narrower_precisions(right)) {
+    const Claim narrow = edited(right, {edit});
+    if (!testbed.within_bounds(narrow)) continue;
     const Errors errors = errors_in(narrow, right, transitions);
-    if (errors.to_own < 8 && errors.to_step > u / 100 && behaves_like_rounding(right.c, measured, errors))
-      return edit;
+    const bool has_the_size = errors.to_own < 8 && errors.to_step > roundoffs(narrow).second / 100;
+    if (errors.are_shared || (has_the_size && behaves_like_rounding(right.c, measured, errors))) return edit;
     return {};
   }
   return {};

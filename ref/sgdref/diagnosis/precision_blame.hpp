@@ -14,4 +14,10 @@ std::optional<Edit> stored_precision(const Claim& right, Transitions& transition
 std::optional<Edit> rounding_precision(const Claim& right, StepTestbed& testbed, Transitions& transitions,
                                        const Measurements& measured);
 
+// From the finest to the coarsest.
+std::vector<Edit> narrower_precisions(const Claim& right);
+// Whether a log's errors go with those of our own run in a narrower precision. Both round the same weights and
+// inputs alike, and a wrong formula knows nothing of those roundings.
+bool shares_rounding(const Matrix<double>& theirs, const Matrix<double>& ours);
+
 }  // namespace sgdref

@@ -9,8 +9,7 @@ namespace {
 
 constexpr std::size_t most_edits = 3;
 constexpr int most_expansions = 18;
-// In the testbed's units of work. A large problem gets at least so many residuals.
-constexpr double most_work = 8e8;
+// A large problem gets at least so many residuals.
 constexpr double least_residuals = 300;
 
 struct Choice {
@@ -78,19 +77,18 @@ class Search {
       : right_(right),
         testbed_(testbed),
         hints_(hints),
-        scales_(std::make_shared<const Family>(step_scales(right))) {
+        scales_(std::make_shared<const Family>(
+            testbed.suspects.part == Finding::Part::gradient ? gradient_scales(right) : step_scales(right))) {
     for (const Edit& edit : evident) root_.choices.emplace_back(edit).evident = true;
   }
 
   std::vector<Explanation> run() {
     const double before = testbed_.work;
     root_ = fitted(root_);
+    const double most_work = testbed_.most_work;
     const double allowed = std::max(most_work, least_residuals * (testbed_.work - before));
-    if (root_.choices.empty() || !consider(root_)) {
-      for (const Choice& choice : offered(root_)) {
-        if (choice.unknowns.empty() && !choice.family->holds_scale) consider(fitted(root_.with(choice)));
-      }
-    }
+    if (root_.choices.empty() || !consider(root_)) try_each_alone(before + 2 * allowed);
+    if (takes_formulas()) return with_formulas(allowed);
     // Where the first steps do not settle it, the testbed takes in more of them, and the search goes on from its
     // best.
     Candidate best = root_;
@@ -106,15 +104,78 @@ class Search {
     if (found_.empty() && !testbed_.rarely_fails && root_.misfit > 0.01) cross_with_hiding_options();
     limit_ = std::max(1.25 * allowed, testbed_.work + 0.1 * allowed);
     if (!found_.empty()) find_equals(Candidate(found_[0]));
-    std::vector<Explanation> explanations;
-    for (const Candidate& candidate : found_) explanations.push_back(candidate.edits());
-    return explanations;
+    return explanations();
   }
 
  private:
+  // One that leaves far more of the log than another does passes only by the width of the bounds.
+  std::vector<Explanation> explanations() {
+    double least = INFINITY;
+    for (const Candidate& candidate : found_) least = std::min(least, candidate.misfit);
+    std::vector<Explanation> all;
+    for (const Candidate& candidate : found_) {
+      if (candidate.misfit <= 3 * least + 10 * testbed_.rounding) all.push_back(candidate.edits());
+    }
+    return all;
+  }
+
+  [[nodiscard]] bool takes_formulas() const { return !right_.is_built_in() || testbed_.suspects.as_lines; }
+
+  void try_each_alone(double limit) {
+    for (const Choice& choice : offered(root_)) {
+      if (choice.unknowns.empty() && !choice.family->holds_scale && (!takes_formulas() || testbed_.work < limit))
+        note_alone(choice);
+    }
+  }
+
+  void note_alone(const Choice& choice) {
+    const Candidate candidate = fitted(root_.with(choice));
+    if (!consider(candidate) && candidate.misfit < 0.95 * root_.misfit)
+      promising_.emplace(cost(candidate), candidate);
+  }
+
+  // Formulas have too many edits to fit a scale with each. So each is tried alone, and then after the few that have
+  // done best.
+  std::vector<Explanation> with_formulas(double allowed) {
+    limit_ = testbed_.work + allowed;
+    std::vector<Choice> fits = offered(root_);
+    std::erase_if(fits,
+                  [](const Choice& choice) { return choice.unknowns.empty() && !choice.family->holds_scale; });
+    fits.insert(fits.begin(), Choice(scales_, {1}));
+    for (const Choice& choice : fits) {
+      if (testbed_.work < limit_) note_alone(choice);
+    }
+    limit_ = testbed_.work + allowed;
+    // An edit that is right on the first steps alone shows where to look next.
+    if (found_.empty() && !promising_.empty() && testbed_.widen(right_)) {
+      root_ = fitted(root_);
+      for (const auto& entry : std::exchange(promising_, {})) {
+        if (testbed_.work < limit_ - allowed / 2) note_alone(entry.second.choices.back());
+      }
+    }
+    for (auto parent = promising_.begin(); parent != promising_.end() && found_.empty() && testbed_.work < limit_;
+         ++parent) {
+      const Candidate& first = parent->second;
+      if (!first.uses(Slot::scale)) consider(fitted(first.with({scales_, {1}})));
+      // Those that helped alone come first.
+      for (auto other = promising_.begin();
+           other != promising_.end() && found_.empty() && std::distance(promising_.begin(), other) < 12; ++other) {
+        if (!first.uses(other->second.choices.back().slot()))
+          consider(fitted(first.with(other->second.choices.back())));
+      }
+      for (const Choice& choice :
+           std::distance(promising_.begin(), parent) < 4 ? offered(first) : std::vector<Choice>{}) {
+        if (found_.empty() && testbed_.work < limit_ && !first.uses(choice.slot()))
+          consider(fitted(first.with(choice)));
+      }
+    }
+    return explanations();
+  }
+
   // Each edit once for each of its starts.
   std::vector<Choice> offered(const Candidate& to) {
-    Offer offer = under(right_, to.edits(), every_edit);
+    Offer offer =
+        under(right_, to.edits(), [this](const Claim& claim) { return every_edit(claim, testbed_.suspects); });
     offer.edits.insert(offer.edits.end(), hints_.begin(), hints_.end());
     std::vector<Choice> choices(offer.edits.begin(), offer.edits.end());
     for (Family& family : offer.families) {
@@ -163,13 +224,17 @@ class Search {
   // The candidate in a form that the whole log passes.
   std::optional<Candidate> passing(const Candidate& candidate) {
     if (!(candidate.misfit <= testbed_.gate)) return {};
+    // A fitted number that takes nothing off the error can only have widened the bound.
+    if (!candidate.unknowns().empty() && candidate.misfit > 0.9 * root_.misfit) return {};
     for (const double widening : {1.0, 0.01}) {
       const Candidate simple = rounded(candidate, widening);
       if (simple.unknowns().size() > std::max<std::uint64_t>(testbed_.steps - 1, 1)) continue;
       std::string key;
       for (const Choice& choice : simple.choices) {
-        key += choice.edit().diagnosis.message +
-               std::to_string(choice.unknowns.empty() ? std::bit_cast<std::uintptr_t>(choice.family.get()) : 0);
+        const Edit edit = choice.edit();
+        const bool by_family = choice.unknowns.empty() || edit.spell_out;
+        key += edit.diagnosis.message +
+               std::to_string(by_family ? std::bit_cast<std::uintptr_t>(choice.family.get()) : 0);
         for (const Unknown& unknown : choice.unknowns) key += fmt::format(" {}", unknown.value);
       }
       const auto [place, fresh] = judged_.try_emplace(key, simple, false);
@@ -190,6 +255,9 @@ class Search {
     }
     if (!found_.empty() && good->complexity() < found_[0].complexity()) found_.clear();
     const auto same_ids = [&](const Candidate& other) { return ids(other) == ids(*good); };
+    std::erase_if(found_, [&](const Candidate& other) {
+      return same_ids(other) && other.misfit > 1.5 * good->misfit + 10 * testbed_.rounding;
+    });
     if (found_.empty() || (good->complexity() == found_[0].complexity() && found_.size() < 4 &&
                            std::ranges::none_of(found_, same_ids)))
       found_.push_back(*good);
@@ -335,6 +403,7 @@ class Search {
   // It keeps the families whose addresses are in its keys.
   std::map<std::string, std::pair<Candidate, bool>> judged_;
   std::vector<Candidate> found_;
+  std::multimap<double, Candidate> promising_;  // single edits that take some of the error away, by their cost
 };
 
 }  // namespace

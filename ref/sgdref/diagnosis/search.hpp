@@ -32,6 +32,8 @@ class Testbed {
   double gate = 0;            // a norm that no claim which passes exceeds
   bool rarely_fails = false;  // three steps in four are right as they are
   double likely_scale = 1;    // of the log's moves to the claim's
+  Suspects suspects;
+  double most_work = 8e8;  // that a search may do, unless the problem is large
   // Done so far, roughly in nanoseconds. It is counted, so that results do not depend on the machine.
   double work = 0;
 };

@@ -1,5 +1,8 @@
 #include "sgdref/diagnosis/simulation.hpp"
 
+#include "sgdref/judge/logged_values.hpp"
+#include "sgdref/model/custom.hpp"
+
 namespace sgdref {
 
 Simulation::Simulation(const Claim& claim, bool own_rounding)
@@ -7,8 +10,30 @@ Simulation::Simulation(const Claim& claim, bool own_rounding)
                         : claim.precision.storage.digits > 53 ? binary128
                                                               : binary64) {}
 
-Simulation::Simulation(const Claim& claim, const Precision& precision)
-    : path_(Path::in(precision, claim, 0)), to_unit_(claim.to_unit<Quad>()), wide_(precision.storage.digits > 53) {}
+Simulation::Simulation(const Claim& claim, const Precision& precision, Finding::Part only)
+    : Simulation(claim, claim.logged.empty() ? Training(claim) : with_cut_at_gradients(claim, only), precision) {}
+
+Simulation::Simulation(const Claim& claim, const Training& training, const Precision& precision)
+    : path_(Path::in(precision, training, 0)),
+      to_unit_(claim.to_unit<Quad>()),
+      wide_(precision.storage.digits > 53),
+      remembers_(training.remembers()),
+      taken_(claim.inputs.taken) {}
+
+std::optional<State> Simulation::step(const Transition& logged) {
+  const bool at_start = logged.t == 1 || (taken_ && taken_(logged.t - 1) == 0);
+  for (const auto& [name, values] : logged.y.logged) {
+    const auto before = logged.x.logged.find(name);
+    const bool is_known = !at_start && before != logged.x.logged.end();
+    path_->set(name, name.ends_with(".grad") ? values : is_known ? before->second : 0.0 * values);
+  }
+  std::optional<State> y = step(logged.t, logged.x);
+  for (const auto& [name, values] : logged.y.logged) {
+    if (y)
+      y->logged[name] = path_->variable(name.ends_with(".grad") ? name.substr(0, name.size() - 4) + "exact" : name);
+  }
+  return y;
+}
 
 std::optional<State> Simulation::step(std::uint64_t t, const State& x) {
   const auto scaled = [this](const State& state, Quad factor) {
@@ -52,7 +77,16 @@ bool takes_the_same_steps(const Claim& one, const Claim& other, State x, std::ui
   return true;
 }
 
+double recording_cost(const Claim& claim, Finding::Part part) {
+  double cost =
+      1e5 + (part == Finding::Part::gradient ? 0 : 2e5 * static_cast<double>(claim.c.parameters().size()));
+  if (part == Finding::Part::update || !claim.c.model.custom || !claim.c.model.loss) return cost;
+  for (const Line& line : claim.c.model.custom->loss->lines) cost += 4e3 * static_cast<double>(line.text.size());
+  return cost;
+}
+
 double step_cost(const Case& c) {
+  if (c.model.custom) return 1e4 + 2 * c.formula_entries + static_cast<double>(c.update.batch) * c.state_entries();
   const auto r = static_cast<double>(c.model.rank);
   const double factorising = c.space().mixes_columns() ? 10 * r : 0;
   return 1500 + (8 + factorising) * r * c.N() +

@@ -56,7 +56,7 @@ Claim with_step_factor(Claim claim, double factor) {
 
 Diagnosis step_scale_diagnosis(double scale) {
   const char* cause = scale == 0.5 ? "a ½ in the loss, or a factor 2 missing from its gradient"
-                      : scale == 2 ? "a loss that lacks the case's ½"
+                      : scale == 2 ? "a loss that is twice the case's, or twice the learning rate"
                       : scale < 0  ? "a step up the loss, with another learning rate"
                                    : "a constant factor in the loss, or another learning rate";
   return {"step-scale", fmt::format("matches if the step is {:#.{}g} times the case's, as with {}", scale,

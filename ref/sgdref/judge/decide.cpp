@@ -233,10 +233,11 @@ Decision decide(const Problem& problem, Log log, const VerifyOptions& options, c
     claim.logs_before_clipping = true;
     Decision other = decide_printed(problem, claim, log, options, progress);
     other.verdict.reason += ", with the logged gradients taken as not yet clipped";
-    if (!other.verdict.first_bad_step || other.verdict.first_bad_step > decision.verdict.first_bad_step)
+    const Verdict& its = other.verdict;
+    const bool gradient_is_right = its.finding && its.finding->part == Finding::Part::update;
+    if (!its.first_bad_step || *its.first_bad_step + (gradient_is_right ? 1 : 0) > decision.verdict.first_bad_step)
       decision = other;
   }
-  decision.verdict.tried_mistakes = claim.has_known_mistakes();
   decision.verdict.by_shadows = claim.has_formulas() && options.bound == Bound::sharp && decision.steps;
   const std::uint64_t last = log.step_of(log.rows() - 1) + (log.next ? 1 : 0);
   if (log.cut_line != 0 && decision.verdict.first_bad_step == last)

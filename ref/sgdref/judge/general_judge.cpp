@@ -98,6 +98,7 @@ void GeneralJudge::test_logged_values(const State& y, Finding& all) {
       if (is_gradient)
         std::tie(sights_[k].gradient, sizes[k]) = std::pair(part.resolution, largest_magnitude(exact.high()));
       part.resolution = INFINITY;
+      ratios_[name] = part.ratio();
       merge_part(part, all);
       if (is_gradient) merge_part(part, of_gradients);
     }
@@ -162,6 +163,7 @@ Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State&
   double distance = 0;
   Planes computed;
   sights_.assign(parameters.size(), {});
+  ratios_.clear();
   std::vector<double> moves(parameters.size());
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     const Parameter& p = parameters[k];
@@ -181,6 +183,7 @@ Finding GeneralJudge::check_finite(std::uint64_t t, const State& x, const State&
       sights_[k].step = std::fmin(sights_[k].step.value_or(INFINITY), part.resolution + in_norm);
       moves[k] = std::max(moves[k], part.update);
       distance = std::hypot(distance, part.distance);
+      ratios_[p.name] = std::fmax(ratios_[p.name], part.ratio());
       if (parameters.size() * exact.points() == 1) {
         all = part;
       } else {
@@ -215,6 +218,33 @@ void GeneralJudge::excuse_lost_gradients(const Parameter& p, Gap& gap) {
     const bool is_lost = std::abs(g[i]) <= e[i] / 2 && e[i] > zero;
     error[i] = is_lost && std::abs(error[i]) <= usual ? 0 : +error[i];
   });
+}
+
+std::vector<ComparedArray> GeneralJudge::compared(const State& x, const State& y) {
+  using Part = Finding::Part;
+  const auto settings = machine_.arithmetic.open(t_);
+  std::vector<ComparedArray> arrays;
+  Planes planes;
+  for (std::size_t k = 0; k < exact_.size(); ++k) {
+    const Parameter& p = programs_.parameters[k];
+    const Part after = logged_.contains(p.name + ".grad") ? Part::update : Part::unknown;
+    ComparedArray& move = arrays.emplace_back(ComparedArray{k, "", after, ratios_.at(p.name)});
+    on_our_scale(x, p, planes);
+    move.ours = difference(exact_[k].next(), planes);
+    on_our_scale(y, p, planes);
+    exact_[k].match_signs(planes);
+    move.error = difference(planes, exact_[k].next());
+    move.bound = exact_[k].bounds_of_entries();
+    if (printing_) move.bound = move.bound + p.taken_from(printed(y));
+    for (const auto& [name, values] : y.logged) {
+      if (!name.starts_with(p.name + '.') || !ratios_.contains(name)) continue;
+      const bool is_gradient = name.ends_with(".grad");
+      const Planes& exact = machine_.variable(is_gradient ? p.name + ".exact" : name);
+      arrays.push_back({k, name.substr(p.name.size()), is_gradient ? Part::gradient : after, ratios_.at(name),
+                        exact.high(), values - exact.high(), bounds_of_entries(exact)});
+    }
+  }
+  return arrays;
 }
 
 void GeneralJudge::measure(const State& x, const State& y, Gap& gap) {

@@ -10,11 +10,26 @@
 
 namespace sgdref {
 
+// A parameter's move, its gradient or one of its buffers, in one step.
+struct ComparedArray {
+  std::size_t parameter = 0;
+  std::string beside;  // as in Finding
+  Finding::Part part = Finding::Part::unknown;
+  double ratio = 0;      // by the judge's own test
+  Matrix<double> ours;   // exact
+  Matrix<double> error;  // the log's less ours
+  Matrix<double> bound;  // of each entry. On a manifold, where entries are not tested alone, it is rough
+
+  [[nodiscard]] bool is_off(std::size_t i) const { return std::abs(error[i]) > bound[i]; }
+};
+
 class GeneralJudge final : public Judge {
  public:
   explicit GeneralJudge(const Claim& claim);
 
   void measure(const State& x, const State& y, Gap& gap) override;
+  // Likewise of the step that was last checked, for each array that the log has.
+  std::vector<ComparedArray> compared(const State& x, const State& y);
 
  private:
   Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double enough) override;
@@ -42,8 +57,9 @@ class GeneralJudge final : public Judge {
   double update_ = 0;  // ‖U‖ over all parameters
   bool at_kink_ = false;
   bool is_skipped_ = false;
-  std::vector<Sight> sights_;  // of the last check
-  bool broken_ = false;        // a step has not been finished, so the buffers are void
+  std::vector<Sight> sights_;             // of the last check
+  std::map<std::string, double> ratios_;  // and of each array in it
+  bool broken_ = false;                   // a step has not been finished, so the buffers are void
 };
 
 }  // namespace sgdref

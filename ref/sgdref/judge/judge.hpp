@@ -22,8 +22,8 @@ struct Claim : Training {
   std::set<std::string> logged;       // the gradients and buffers that its log has, such as x.grad
   bool logs_before_clipping = false;  // those gradients
 
-  // The known mistakes are those of the built-in steps. Any other claim is weighed by its bounds (sight.hpp).
-  [[nodiscard]] bool has_known_mistakes() const { return !has_formulas() && logged.empty(); }
+  // A built-in step, logged as states alone. Any other claim is weighed by its bounds (sight.hpp).
+  [[nodiscard]] bool is_built_in() const { return !has_formulas() && logged.empty(); }
   [[nodiscard]] Sums sums() const { return bound == Bound::sharp ? Sums::sharp : Sums::worst_case; }
 
   // The arithmetic in which its steps are bounded.

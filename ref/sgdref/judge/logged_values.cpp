@@ -31,35 +31,53 @@ void take_logged_values(const Log& log, Claim& claim) {
   claim.logs_before_clipping = claim.c.model.custom && !claim.c.model.loss;
 }
 
-Training with_cut_at_gradients(const Claim& claim) {
+Training with_cut_at_gradients(const Claim& claim, Finding::Part only) {
   Training training = claim;
   if (claim.logged.empty() && claim.rule() == nullptr) return training;
   const auto cut = [logged = claim.logged](Step& step) {
     for (Trained& p : step.parameters) {
-      if (step.c.model.loss || !step.c.model.custom) step.buffer(p, "exact") = p.G;
+      if (p.G && (step.c.model.loss || !step.c.model.custom)) step.buffer(p, "exact") = p.G;
       if (logged.contains(p.name + ".grad")) p.G = Value::variable(p.name + ".grad", p.rows, p.columns);
     }
   };
   const auto makes_gradient = [&claim](const Stage& stage) {
+    const auto* custom = std::get_if<stages::Custom>(&stage);
+    const bool changes_it =
+        std::holds_alternative<stages::Clip>(stage) || (custom != nullptr && custom->is_on_gradient);
     return std::holds_alternative<stages::MeanGradient>(stage) ||
-           std::holds_alternative<stages::LookAhead>(stage) ||
-           (std::holds_alternative<stages::Clip>(stage) && !claim.logs_before_clipping);
+           std::holds_alternative<stages::LookAhead>(stage) || (changes_it && !claim.logs_before_clipping);
   };
   const auto last = std::find_if(training.stages.rbegin(), training.stages.rend(), makes_gradient);
-  training.stages.insert(last.base(), stages::Custom{cut});
+  const auto place = training.stages.insert(last.base(), stages::Custom{cut});
+  if (only == Finding::Part::gradient) training.stages.erase(place + 1, training.stages.end());
+  if (only == Finding::Part::update) training.stages.erase(training.stages.begin(), place);
   return training;
 }
 
-Finding test_logged(const Matrix<double>& logged, const Planes& exact) {
-  Matrix<double> errors, bounds;
-  for (Matrix<double>* plane : {&errors, &bounds}) plane->reshape(logged.size(), 1);
-  each<double>(logged.size(), [y = logged.data(), v = view_of<DoubleDouble>(exact), e = errors.data(),
-                               B = bounds.data()](std::size_t i) {
-    e[i] = std::abs((y[i] - v.high[i]) - v.rest[i]);
-    B[i] = coordinate_bound(v.error[i], std::abs(v.mass[i]));
-  });
+void note_known_buffers(Claim& claim) {
+  // The loss has no buffers, and is dear to record.
+  Training step = claim;
+  const auto given = [](const Values& x, const Batch& /*batch*/) { return x; };
+  if (step.c.model.custom) step.c.model.written_gradient = given;
+  claim.buffers_are_known = std::ranges::includes(claim.logged, step.buffer_names());
+}
+
+Matrix<double> bounds_of_entries(const Planes& exact) {
+  Matrix<double> bounds(exact.high().rows(), exact.high().columns());
   // An entry without a finite bound is not tested.
-  bounds.assign([](double B) { return B < unbounded ? B : unbounded; }, bounds);
+  fill_each(bounds.size(), bounds.data(), [error = errors_of(exact), mass = masses_of(exact)](std::size_t i) {
+    const double B = coordinate_bound(error[i], std::abs(mass[i]));
+    return B < unbounded ? B : unbounded;
+  });
+  return bounds;
+}
+
+Finding test_logged(const Matrix<double>& logged, const Planes& exact) {
+  Matrix<double> errors, bounds = bounds_of_entries(exact);
+  errors.reshape(bounds.rows(), bounds.columns());
+  fill_each(logged.size(), errors.data(), [y = logged.data(), v = view_of<DoubleDouble>(exact)](std::size_t i) {
+    return std::abs((y[i] - v.high[i]) - v.rest[i]);
+  });
   Finding finding{.entry = largest_entry(entrywise<double>(std::divides{}, errors, bounds)),
                   .resolution = 1 / largest_magnitude(entrywise<double>(std::divides{}, exact.high(), bounds))};
   finding.keep_worse(Finding::Test::coordinate, errors[finding.entry], bounds[finding.entry]);

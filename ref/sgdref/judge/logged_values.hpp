@@ -12,7 +12,13 @@ void take_logged_values(const Log& log, Claim& claim);
 
 // The claim's training, with one more stage. That keeps each exact gradient as the buffer "x.exact", and goes on
 // with the variable "x.grad" where the log has it.
-Training with_cut_at_gradients(const Claim& claim);
+// Where it has them all, one part of the step can be taken alone.
+Training with_cut_at_gradients(const Claim& claim, Finding::Part only = Finding::Part::unknown);
+
+// For a claim whose stages have changed.
+void note_known_buffers(Claim& claim);
+
+Matrix<double> bounds_of_entries(const Planes& exact);
 
 // Each logged entry within its bound of the exact one. The finding's `entry` is counted down the columns.
 Finding test_logged(const Matrix<double>& logged, const Planes& exact);

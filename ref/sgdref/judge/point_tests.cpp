@@ -117,6 +117,14 @@ void ExactStep::prepare_point(std::size_t point, const BoundedStep& step, Point&
     p.distance = norm(approx(values_of<V>(gram_of(step.x)) - Matrix<V>::identity(width_, width_)));
 }
 
+Matrix<double> ExactStep::bounds_of_entries() const {
+  Matrix<double> B = test_.compare == PointTest::Compare::span ? Matrix<double>(next_.size()) : bounds().of_entries;
+  for (std::size_t i = 0; i < B.size() && test_.compare != PointTest::Compare::entries; ++i)
+    B[i] += 16 * roundoff.u + bounds().points[i / (rows_ * width_)].of_move;
+  B.reshape(next_.high().rows(), next_.high().columns());
+  return B;
+}
+
 void ExactStep::match_signs(Planes& y) const {
   if (!test_.any_signs) return;
   y.own_entries();

@@ -40,6 +40,9 @@ class ExactStep {
   // Where the test leaves signs free, turns round each column of y that points away from the exact one.
   void match_signs(Planes& y) const;
 
+  // On a manifold this is no test, but the size that rounding may have.
+  [[nodiscard]] Matrix<double> bounds_of_entries() const;
+
   [[nodiscard]] const PointTest& kind() const { return test_; }
   [[nodiscard]] const Planes& next() const { return next_; }
 

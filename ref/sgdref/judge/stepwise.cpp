@@ -141,7 +141,7 @@ Tally scan(const Claim& right, const StepEvidence& evidence, Audit& audit, Verdi
       piece.steps.push_back(in_parts(right, parameters, t, x, worker.gap));
       piece.drift.add(x, worker.gap, worker.step_size(t));
       worker.tally.sights.add(worker.gap.sights);
-      if (remembers && right.has_known_mistakes() && !worker.tally.shows_movement && finding.resolution < 1)
+      if (remembers && right.is_built_in() && !worker.tally.shows_movement && finding.resolution < 1)
         worker.tally.shows_movement = try_check(*worker.judge, t, x, x).fails();
     }
     if (auditing) audit.take(task, std::move(piece));
@@ -171,8 +171,7 @@ void pass_if_it_moved(const Claim& claim, const Tally& tally, StepEvidence& evid
     const Finding frozen = check_at(claim, transitions, index, &transitions.read(index).x);
     return frozen.fails() || (frozen.by_norm && !tally.by_norm);
   };
-  if (claim.has_known_mistakes() && !tally.shows_movement &&
-      std::ranges::none_of(evidence.telling, shows_movement)) {
+  if (claim.is_built_in() && !tally.shows_movement && std::ranges::none_of(evidence.telling, shows_movement)) {
     verdict.reason =
         "no step breaks its bound, but a run that never moved would pass too; take a larger step, or a wider "
         "precision";
@@ -259,7 +258,7 @@ Verdict judge_steps(const Claim& claim, StepEvidence& evidence, const VerifyOpti
     evidence.lengths_add_up = tally.drift >= Tally::whole_drift;
     pass_if_it_moved(claim, tally, evidence, verdict);
     if (const std::optional<Doubt> doubt = audit.doubt()) verdict.withhold_pass(*doubt);
-    if (claim.has_known_mistakes() || !verdict.passed()) return verdict;
+    if (claim.is_built_in() || !verdict.passed()) return verdict;
     if (const std::optional<Doubt> doubt = tally.sights.weigh(claim.c, verdict)) verdict.withhold_pass(*doubt);
   }
   return verdict;

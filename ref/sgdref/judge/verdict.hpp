@@ -10,6 +10,8 @@
 
 namespace sgdref {
 
+struct Verdict;
+
 struct VerifyOptions {
   std::optional<Precision> precision;  // by default that of the log's type
   bool radius_sqrt_n = false;
@@ -18,7 +20,17 @@ struct VerifyOptions {
   Bound bound = Bound::sharp;
   std::optional<double> must_see;  // a pass that could not have shown this relative error of the step is undecided
   bool complete = false;           // any log that stops before the case's last step fails
-  bool diagnose = true;            // search for what explains a fail
+  bool diagnose = true;            // search for what explains a fail, and for the blind spots of formulas
+  std::function<void(const Verdict&)> announce;  // gets a fail before that search starts
+};
+
+// One array of a failed log, over the steps that were measured.
+struct ArrayPlace {
+  std::string array, parameter;
+  Finding::Part part = Finding::Part::unknown;
+  double ratio = 0;                         // the worst
+  std::optional<std::uint64_t> first_step;  // at which it breaks its bound, if it does
+  std::string where, shape;                 // of its error
 };
 
 struct Diagnosis {
@@ -53,7 +65,7 @@ struct Verdict {
   std::optional<double> manifold_distance;
   std::optional<double> smallest_step_error;
   std::optional<double> smallest_gradient_error;  // where gradients are logged
-  bool tried_mistakes = true;                     // the known ones, for `blind_to` and `diagnosis`
+  bool tried_mistakes = true;                     // for `blind_to`
   bool by_shadows = false;                        // the bound of a user's formulas is theirs
   std::optional<std::uint64_t> horizon;           // the last step at which an envelope says something
   std::optional<double> false_alarm_rate;
@@ -65,6 +77,7 @@ struct Verdict {
   std::uint64_t last_step = 0;                           // that the log has
   std::optional<std::vector<std::string>> passes_with;   // words that, added to the command, make the log pass
   std::vector<std::string> observed;                     // on a fail: how the steps differ, whatever the cause
+  std::vector<ArrayPlace> place;
   std::vector<Plot> pictures;
   std::string read;           // what the log was taken to hold
   std::string source;         // and in which columns or arrays, if the former does not say

@@ -143,6 +143,11 @@ void add_entrywise(Functions& table) {
     const double left = in.optional("negative_slope").value_or(Tensor::number(0.01)).number();
     return mapped(a, [left](const Value& s) { return layers::hinge(s, left, 1); });
   };
+  table["with_gradient_of"] = [](Arguments& in) {
+    const Tensor a = in.tensor();
+    const Value b = repeated_to(in.tensor("b"), a.shape).with_rows(a.value.rows());
+    return Tensor{with_gradient(a.value, {b}, [](const Value& g, std::size_t /*k*/) { return g; }), a.shape};
+  };
   table["where"] = [](Arguments& in) {
     const Tensor condition = in.tensor("condition");
     const Tensor a = in.tensor("x");

@@ -56,26 +56,27 @@ std::string entries_text(const Matrix<double>& A) {
   return A.size() == 1 ? fmt::format("{}", A[0]) : fmt::format("array([{}])", fmt::join(rows, ", "));
 }
 
-class LinePrinter {
+struct LinePrinter {
   using Kind = Expression::Kind;
 
- public:
   struct Text {
     std::string words;
     int binding = of_a_term;
   };
 
-  Text text_of(const Expression& e) {
+  static Text text_of(const Expression& e) {
     const auto listed = [&](std::size_t first) {
       std::vector<std::string> parts;
-      for (const Expression& part : std::span(e.parts).subspan(first)) parts.push_back(text_of(part).words);
+      for (const Expression& part : std::span(e.parts).subspan(first))
+        parts.push_back(e.kind == Kind::slice && part.word == "None" ? "" : text_of(part).words);
+      if (e.kind == Kind::slice && parts.back().empty()) parts.pop_back();
       return fmt::format("{}", fmt::join(parts, e.kind == Kind::slice ? ":" : ", "));
     };
     switch (e.kind) {
       // clang-format off
       case Kind::number: return {fmt::format("{}", e.number)};
       case Kind::text: return {'"' + e.word + '"'};
-      case Kind::name: return read.insert(e.word), Text{e.word};
+      case Kind::name: return {e.word};
       case Kind::ellipsis: return {"..."};
       case Kind::tuple: return {'[' + listed(0) + ']'};
       case Kind::slice: return {listed(0)};
@@ -85,7 +86,7 @@ class LinePrinter {
       case Kind::call: break;
         // clang-format on
     }
-    if (e.parts.size() == 1 && (e.word == "T" || e.word == "shape"))
+    if (e.parts.size() == 1 && (e.word == "T" || e.word == "mT" || e.word == "shape"))
       return {at_least(of_a_term, text_of(e.parts[0])) + '.' + e.word};
     if (binding_of(e.word) == of_a_term || e.parts.empty()) return {e.word + '(' + listed(0) + ')'};
     if (e.parts.size() > 1) return infix(text_of(e.parts[0]), e.word, text_of(e.parts[1]));
@@ -93,23 +94,24 @@ class LinePrinter {
     return {(e.word == "not" ? "not " : e.word) + at_least(binding, text_of(e.parts[0])), binding};
   }
 
-  Scope scope;
-  std::set<std::string> read;
-
- private:
-  // A condition that is not known from the settings alone stays. The only such one is `first`.
-  Text conditional(const Expression& e) {
-    std::set<bool> outcomes;
-    for (const double first : {0, 1}) {
-      scope.names["first"] = Tensor::number(first);
-      if (const std::optional<bool> holds = scope.settles(e.parts[1])) outcomes.insert(*holds);
-    }
-    if (outcomes.size() == 1) return text_of(e.parts[*outcomes.begin() ? 0 : 2]);
+  static Text conditional(const Expression& e) {
     return {fmt::format("{} if {} else {}", at_least(0, text_of(e.parts[0])), at_least(0, text_of(e.parts[1])),
                         text_of(e.parts[2]).words),
             -1};
   }
 };
+
+// A condition that is not known from the settings alone stays. The only such one is `first`.
+void settle_conditions(Expression& e, Scope& scope) {
+  for (Expression& part : e.parts) settle_conditions(part, scope);
+  if (e.kind != Expression::Kind::conditional) return;
+  std::set<std::optional<bool>> outcomes;
+  for (const double first : {0, 1}) {
+    scope.names["first"] = Tensor::number(first);
+    outcomes.insert(scope.settles(e.parts[1]));
+  }
+  if (outcomes.size() == 1 && *outcomes.begin()) e = Expression(e.parts[*outcomes.begin() == true ? 0 : 2]);
+}
 
 }  // namespace
 
@@ -207,17 +209,23 @@ ValuePrinter::Text ValuePrinter::spelt_out(const Value::Node& node) {
   unhandled_enumerator();
 }
 
-std::vector<std::string> lines_in_force(const Lines& lines, Scope scope) {
-  LinePrinter printer{std::move(scope)};
-  std::vector<std::string> formulas;
-  for (const Line& line : lines.lines) formulas.push_back(printer.text_of(line.expression).words);
-  std::vector<std::string> all;
-  for (std::size_t k = 0; k < formulas.size(); ++k) {
-    const std::string& target = lines.lines[k].target;
-    if (formulas[k] != target && (printer.read.contains(target) || k + 1 == formulas.size()))
-      all.push_back(target.empty() ? formulas[k] : target + " = " + formulas[k]);
+std::string formula_text(const Line& line) {
+  return (line.target.empty() ? "" : line.target + " = ") + LinePrinter::text_of(line.expression).words;
+}
+
+Lines in_force(Lines lines, Scope scope) {
+  for (Line& line : lines.lines) {
+    settle_conditions(line.expression, scope);
+    const Expression& e = line.expression;
+    if (e.kind == Expression::Kind::number) scope.names[line.target] = Tensor::number(e.number);
   }
-  return all;
+  const Lines all = lines;
+  std::erase_if(lines.lines, [&all](const Line& line) {
+    const bool changes_nothing =
+        line.expression.kind == Expression::Kind::name && line.expression.word == line.target;
+    return line.target != "x" && (changes_nothing || !all.mentions(line.target));
+  });
+  return lines;
 }
 
 }  // namespace sgdref

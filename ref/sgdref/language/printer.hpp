@@ -30,7 +30,9 @@ class ValuePrinter {
   std::string lines_;
 };
 
-// The lines, without the branches that the scope's settings rule out, and without those that then do nothing.
-std::vector<std::string> lines_in_force(const Lines& lines, Scope scope);
+std::string formula_text(const Line& line);
+
+// A rule's lines, without the branches that the scope's settings rule out, and without those that then do nothing.
+Lines in_force(Lines lines, Scope scope);
 
 }  // namespace sgdref

@@ -239,12 +239,12 @@ std::string text_of(const Field& field) {
   return boost::join(texts, "\n");
 }
 
+}  // namespace
+
 bool has_word(const Expression& expression, std::string_view word) {
   return (expression.word == word && (expression.kind == Kind::name || expression.kind == Kind::call)) ||
          std::ranges::any_of(expression.parts, [word](const Expression& part) { return has_word(part, word); });
 }
-
-}  // namespace
 
 Lines::Lines(const Field& field) : Lines(field.place(), text_of(field)) {}
 

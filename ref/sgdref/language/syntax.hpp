@@ -30,6 +30,9 @@ struct Expression {
   std::size_t column = 0;  // from 1
 };
 
+// Whether it has that name, or calls a function of that name.
+bool has_word(const Expression& expression, std::string_view word);
+
 struct Line {
   std::string target;  // the name that it assigns, if it does
   Expression expression;

@@ -171,7 +171,7 @@ class ModelReader {
 };
 
 Value loss_of(const CustomModel& custom, const Values& x, const Batch& batch) {
-  Scope scope;
+  Scope scope{.on_demand = custom.further_names};
   custom.name_data(batch, scope);
   for (std::size_t k = 0; k < x.size(); ++k)
     scope.names[custom.parameters[k].name] = tensor_of(custom.parameters[k], x[k]);
@@ -237,8 +237,10 @@ void CustomModel::name_data(const Batch& batch, Scope& scope) const {
   }
 }
 
-Model parse_custom_model(const Field& field) {
-  const auto custom = std::make_shared<const CustomModel>(ModelReader(field).custom);
+Model parse_custom_model(const Field& field) { return model_of(ModelReader(field).custom, field.place()); }
+
+Model model_of(CustomModel described, const std::string& place) {
+  const auto custom = std::make_shared<const CustomModel>(std::move(described));
   Model model{.kind = "custom",
               .rank = custom->parameters[0].columns,
               .teacher_rank = 0,
@@ -248,7 +250,7 @@ Model parse_custom_model(const Field& field) {
   for (const Parameter& p : std::span(custom->parameters).subspan(1)) model.further.push_back({p});
   if (custom->loss)
     model.loss = [custom](const Values& x, const Batch& batch) { return loss_of(*custom, x, batch); };
-  model.written_gradient = [custom, place = field.place()](const Values& x, const Batch& batch) {
+  model.written_gradient = [custom, place](const Values& x, const Batch& batch) {
     Values G;
     if (custom->loss) {
       const Scoped<bool> by_shadows(recorder.zone.measured, true);

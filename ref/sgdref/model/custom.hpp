@@ -20,7 +20,8 @@ struct CustomModel {
   std::vector<Named> starts;  // one for each parameter
   std::vector<Named> inputs;  // a sample has them one after another, in its first array
   std::vector<Named> constants;
-  std::shared_ptr<const Lines> loss;  // without one, gradients come from the log
+  std::shared_ptr<const Lines> loss;         // without one, gradients come from the log
+  decltype(Scope::on_demand) further_names;  // which a diagnosis gives to the loss
 
   [[nodiscard]] std::size_t sample_size() const;
   // Gives the scope the inputs, with the batch as their first axis, and the constants.
@@ -30,6 +31,8 @@ struct CustomModel {
 };
 
 Model parse_custom_model(const Field& model);
+// `place` is for messages.
+Model model_of(CustomModel described, const std::string& place);
 
 // normal(…), uniform(…), rademacher(…) and randint(n, …), for formulas that draw. `draw(law, count)` records the
 // next variates. A call without a shape has `shape`.

@@ -20,19 +20,55 @@ constexpr std::string_view page_title = "The verdict of sgdref";
 
 bool is_verdict_page(const fs::path& file) { return is_own_page(file, page_title); }
 
+// A row for each tensor and a column for each kind of array. The darker a cell, the larger its ratio.
+void add_place(const Json& places, Report& page) {
+  std::vector<std::string> tensors, kinds;
+  std::map<std::pair<std::string, std::string>, Json> cells;
+  for (const Json& place : places) {
+    const std::string tensor = place["parameter"];
+    const std::string beside = place["array"].get<std::string>().substr(tensor.size());
+    const std::string kind = beside.empty()      ? "step"
+                             : beside == ".grad" ? "gradient"
+                                                 : "buffer " + beside.substr(1);
+    if (std::ranges::count(tensors, tensor) == 0) tensors.push_back(tensor);
+    if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+    cells[{tensor, kind}] = place;
+  }
+  // In the order in which a step makes them.
+  std::ranges::stable_sort(kinds, {}, [](const std::string& kind) {
+    return kind == "gradient" ? 0 : kind == "step" ? 2 : 1;
+  });
+  Grid grid{{{"tensor"}}};
+  grid.rows[0].insert(grid.rows[0].end(), kinds.begin(), kinds.end());
+  std::vector<double> shares;
+  for (const std::string& tensor : tensors) {
+    auto& row = grid.rows.emplace_back(std::vector{tensor});
+    for (const std::string& kind : kinds) {
+      const Json& place = cells[{tensor, kind}];
+      const bool is_wrong = !place.is_null() && !place["first_step"].is_null();
+      const double ratio = is_wrong ? place["ratio"].get<double>() : 0;
+      row.push_back(is_wrong ? fmt::format("{:.2g} × its bound; from step {}", ratio, place["first_step"].dump())
+                    : place.is_null() ? "not logged"
+                                      : "within its bound");
+      shares.push_back(is_wrong ? std::min(0.4 + std::log10(ratio) / 10, 1.0) : 0);
+    }
+  }
+  page.table(grid, shares);
+}
+
 void add_explanations(const Json& verdict, Report& page) {
   if (verdict["verdict"] != "fail") return;
-  if (verdict["mistakes_tried"] == true) page.heading("What would explain it");
-  if (verdict["diagnosis"].empty() && verdict["mistakes_tried"] == true)
-    page.paragraph("No known mistake or convention was found under which the whole log passes.");
+  page.heading("Where it is wrong");
+  if (!verdict["place"].empty()) add_place(verdict["place"], page);
+  for (const Json& sentence : verdict["observed"]) page.paragraph(sentence);
+  page.heading("What would explain it");
+  if (verdict["diagnosis"].empty()) page.paragraph("There is no explanation.");
   for (const Json& entry : verdict["diagnosis"])
     page.paragraph(fmt::format("[{}] {}", entry["id"].get<std::string>(), entry["message"].get<std::string>()));
   if (!verdict["passes_with"].is_null()) {
     page.paragraph("With these words added to the command, the whole log passes:");
     page.verbatim(shell_words(verdict["passes_with"]));
   }
-  page.heading("What was observed");
-  for (const Json& sentence : verdict["observed"]) page.paragraph(sentence);
 }
 
 }  // namespace
@@ -44,7 +80,7 @@ std::string page_content(const Verdict& verdict, const Case& c) {
   head.ratios.clear();
   std::vector<std::string> lines;
   std::istringstream text(verdict_text(head));
-  for (std::string line; std::getline(text, line) && !line.starts_with("  no known");) lines.push_back(line);
+  for (std::string line; std::getline(text, line) && !line.starts_with("  no e");) lines.push_back(line);
   Json json = verdict_json(verdict, c);
   json.erase("ratios");
   return json_text({{"head", lines}, {"verdict", json}, {"pictures", nlohmann::json(verdict.pictures).dump()}});

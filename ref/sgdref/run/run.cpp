@@ -31,6 +31,14 @@ class PathIn final : public Path {
     x_ = state.as<S>();
   }
 
+  void set(const std::string& name, const Matrix<double>& values) override {
+    [[maybe_unused]] const auto settings = stepper_.arithmetic().open(0);
+    stepper_.variable(name) = rounded_to<S>(values);
+  }
+
+  [[nodiscard]] Matrix<double> variable(const std::string& name) override {
+    return approx(stepper_.variable(name));
+  }
   [[nodiscard]] State state() const override { return state_of(x_); }
   [[nodiscard]] Matrix<double> rounded() const override { return approx(x_); }
   [[nodiscard]] Matrix<double> update() override { return approx(stepper_.update()); }

@@ -33,6 +33,9 @@ class Path {
   [[nodiscard]] virtual State state() const = 0;
   // The state rounded to double, which is cheaper.
   [[nodiscard]] virtual Matrix<double> rounded() const = 0;
+  // A buffer or another variable of the step, such as x.m. It is empty until it has been set.
+  virtual void set(const std::string& name, const Matrix<double>& values) = 0;
+  [[nodiscard]] virtual Matrix<double> variable(const std::string& name) = 0;
   // The U of the last step.
   [[nodiscard]] virtual Matrix<double> update() = 0;
 };

@@ -23,6 +23,7 @@ class Stepper {
       parameters[k].put_into(X, machine_.output(last_->parameters[k].next));
   }
 
+  Matrix<S>& variable(const std::string& name) { return machine_.variable(name); }
   [[nodiscard]] const Training& training() const { return programs_.training; }
   [[nodiscard]] const Arithmetic<S>& arithmetic() const { return machine_.arithmetic; }
 

@@ -149,14 +149,33 @@ void diagnose_law(const LawTest& test, const VerifyOptions& options, Verdict& ve
                   "root mean square.",
                   moves)};
   if (moves == 0) verdict.diagnosis = {{"frozen", "the overlap never moves"}};
-  for (const double scale : {0.5, 2.0}) {
-    const LawTest scaled = test.with_step_times(scale);
-    if (moves == 0 || scaled.ratio() > 1 || !scaled.shows(0.5, 2)) continue;
-    verdict.diagnosis = {step_scale_diagnosis(scale)};
-    verdict.diagnosis[0].message +=
-        ". A test of the law cannot tell this from other mistakes that scale the moves alike";
-    if (!options.must_see && !options.complete)
-      verdict.passes_with = {"--set", fmt::format("step_size={}", scaled.c.step_size)};
+  if (moves == 0) return;
+  // The conventions that have a chain, and a step of half or twice the size. The closest fit comes first.
+  Case small = test.c;
+  small.dimension = std::min<std::size_t>(small.dimension, 16);
+  const Claim right{{small, drawn_inputs(small)}, verdict.precision};
+  std::multimap<double, Edit> fitting;
+  for (const Edit& edit : known_edits(right)) {
+    if (edit.slot == Slot::projection ? !edit.in_the_case() : edit.step_factor != 0.5 && edit.step_factor != 2)
+      continue;
+    const std::optional<Case> changed =
+        under(right, {edit}, [](const Claim& wrong) { return std::optional(wrong.c); });
+    if (!changed || !has_chain(*changed)) continue;
+    LawTest other{*changed, test.log, test.rate, test.progress};
+    std::tie(other.c.dimension, other.c.step_size) =
+        std::pair(test.c.dimension, test.c.step_size * edit.step_factor);
+    if (const double ratio = other.ratio(); ratio <= 1 && other.shows(0.5, 2)) fitting.emplace(ratio, edit);
+  }
+  for (const auto& [ratio, edit] : fitting) {
+    Diagnosis found = edit.step_factor != 1 ? step_scale_diagnosis(edit.step_factor) : edit.diagnosis;
+    if (std::ranges::count(verdict.diagnosis, found.id, &Diagnosis::id) > 0) continue;
+    found.message += ". A test of the law cannot tell this from other mistakes that change the moves alike";
+    found.explanation = static_cast<int>(verdict.diagnosis.size());
+    verdict.diagnosis.push_back(found);
+    if (options.must_see || options.complete || verdict.passes_with) continue;
+    verdict.passes_with = edit.words;
+    for (const std::string& setting : edit.settings)
+      verdict.passes_with->insert(verdict.passes_with->end(), {"--set", setting});
   }
 }
 

@@ -9,7 +9,7 @@
 namespace sgdref {
 namespace {
 
-using Kind = StepChoices::Values;
+using ValueKind = StepChoices::Values;
 
 Case case_at(Json model, const Json& update, std::size_t N, std::uint64_t seed) {
   const bool lacks_teacher = parse_case({{"model", model}}, "steps", Needs::model_only).model.teacher_rank == 0;
@@ -27,13 +27,13 @@ Case case_at(Json model, const Json& update, std::size_t N, std::uint64_t seed) 
 }
 
 // The start has the even coordinates where there is to be a kink, and a sample the odd ones.
-double shaped(Kind kind, double entry, bool keeps) {
+double shaped(ValueKind kind, double entry, bool keeps) {
   switch (kind) {
     // clang-format off
-    case Kind::normal: return entry;
-    case Kind::at_a_kink: return keeps ? entry : 0;
-    case Kind::positive: return std::abs(entry);
-    case Kind::alike: return 0.7;
+    case ValueKind::normal: return entry;
+    case ValueKind::at_a_kink: return keeps ? entry : 0;
+    case ValueKind::positive: return std::abs(entry);
+    case ValueKind::alike: return 0.7;
       // clang-format on
   }
   unhandled_enumerator();
@@ -47,7 +47,7 @@ Problem with_step_size(Case c, const StepChoices& choices, const Format& format,
   for (std::size_t k = 0; k < X.size(); ++k) X[k] = shaped(choices.values, X[k], k % X.rows() % 2 == 0);
   // Columns that must be orthogonal cannot all be alike, or fit into half of the coordinates.
   const bool has_room =
-      !c.space().mixes_columns() || (choices.values == Kind::at_a_kink && c.dimension >= 2 * X.columns());
+      !c.space().mixes_columns() || (choices.values == ValueKind::at_a_kink && c.dimension >= 2 * X.columns());
   const Matrix<double> start = transpose(entrywise<double>(held, has_room ? c.space().nearest(X) : drawn.start));
   std::vector<double> samples, labels;
   Sample sample;

@@ -23,6 +23,10 @@ Json or_null(const std::optional<T>& value) {
 // JSON has no infinity, and a null would break a comparison in a script.
 double json_finite(double value) { return value <= DBL_MAX ? value : DBL_MAX; }
 
+Json part_json(Finding::Part part) {
+  return part == Finding::Part::unknown ? Json() : Json(part == Finding::Part::gradient ? "gradient" : "update");
+}
+
 }  // namespace
 
 Json verdict_json(const Verdict& v, const Case& c) {
@@ -39,6 +43,7 @@ Json verdict_json(const Verdict& v, const Case& c) {
             {"first_bad_step", or_null(v.first_bad_step)},
             {"worst_ratio", json_finite(v.worst_ratio)},
             {"failure", nullptr},
+            {"place", Json::array()},
             {"manifold_distance", or_null(v.manifold_distance)},
             {"smallest_step_error", or_null(v.smallest_step_error)},
             {"smallest_gradient_error", or_null(v.smallest_gradient_error)},
@@ -62,15 +67,22 @@ Json verdict_json(const Verdict& v, const Case& c) {
     const auto [parameter, index] = place_of_entry(c, f->entry);
     json["failure"] = {{"test", test_names.at(static_cast<std::size_t>(f->test))},
                        {"parameter", parameter},
-                       {"part", f->part == Finding::Part::unknown
-                                    ? Json()
-                                    : Json(f->part == Finding::Part::gradient ? "gradient" : "update")},
+                       {"part", part_json(f->part)},
                        {"array", parameter + f->beside},
                        {"index", index},
                        {"coordinate", f->entry % c.parameters().rows()},
                        {"column", f->entry / c.parameters().rows()},
                        {"error", json_finite(f->error)},
                        {"bound", f->bound}};
+  }
+  for (const ArrayPlace& p : v.place) {
+    json["place"].push_back({{"array", p.array},
+                             {"parameter", p.parameter},
+                             {"part", part_json(p.part)},
+                             {"ratio", json_finite(p.ratio)},
+                             {"first_step", or_null(p.first_step)},
+                             {"where", p.where},
+                             {"shape", p.shape}});
   }
   for (const Diagnosis& d : v.diagnosis)
     json["diagnosis"].push_back({{"id", d.id}, {"message", d.message}, {"explanation", d.explanation}});
@@ -100,17 +112,17 @@ std::string verdict_text(const Verdict& v) {
                         *v.smallest_gradient_error);
   if (!v.blind_to.empty())
     text += fmt::format("  this run could not have shown: {}\n", fmt::join(v.blind_to, ", "));
+  if (v.passed() && !v.tried_mistakes)
+    text += "  not all known mistakes were tried, so it may be blind to others\n";
+  if (!v.observed.empty()) text += fmt::format("  observed:\n    {}\n", fmt::join(v.observed, "\n    "));
   int last = -1;
   for (const Diagnosis& d : v.diagnosis) {
     const bool goes_on = std::exchange(last, d.explanation) == d.explanation;
     text += fmt::format("  {} [{}]: {}\n", goes_on ? "and" : last == 0 ? "likely" : "also fits", d.id, d.message);
   }
   if (v.outcome == Verdict::Outcome::fail && v.diagnosis.empty())
-    text += !v.tried_mistakes ? "  no explanation was sought: the known mistakes are those of the built-in steps, "
-                                "logged as states alone\n"
-            : v.diagnosis_skipped ? "  no explanation was sought\n"
-                                  : "  no known mistake or convention was found under which the whole log passes\n";
-  if (!v.observed.empty()) text += fmt::format("  observed:\n    {}\n", fmt::join(v.observed, "\n    "));
+    text += v.diagnosis_skipped ? "  no explanation was sought\n"
+                                : "  no edit of the step was found under which the whole log passes\n";
   if (!v.ratios.empty()) text += "step,ratio\n";
   for (const auto& [t, ratio] : v.ratios) text += fmt::format("{},{:.4g}\n", t, ratio);
   return text;

@@ -21,8 +21,8 @@ Claim sharing_reader(const Claim& claim) {
 
 void weigh_a_pass(Decision& decision, const VerifyOptions& options) {
   const Claim& claim = decision.claim;
-  if (claim.has_known_mistakes()) weigh(sharing_reader(claim), decision, options.must_see);
-  if (!claim.has_known_mistakes()) weigh_formulas(sharing_reader(claim), decision);
+  if (claim.is_built_in()) weigh(sharing_reader(claim), decision, options.must_see);
+  if (!claim.is_built_in()) weigh_formulas(sharing_reader(claim), decision, options.diagnose);
   if (!decision.start_known) decision.verdict.admit("wrong-start");
   if (options.must_see) require_sight(*options.must_see, decision.verdict);
 }
@@ -38,9 +38,9 @@ void explain_a_failure(const Problem& problem, const Log& log, Decision& decisio
     proved.bound = Bound::worst_case;
     verdict.within_worst_case = !check_at(proved, decision.steps->transitions, *decision.steps->first_bad).fails();
   }
-  verdict.diagnosis_skipped = !options.diagnose || !right.has_known_mistakes();
-  if (!right.has_known_mistakes()) verdict.observed.push_back("At " + verdict.reason + ".");
+  verdict.diagnosis_skipped = !options.diagnose;
   if (verdict.diagnosis_skipped) return;
+  if (options.announce) options.announce(verdict);
   const std::vector<Explanation> explanations =
       decision.steps ? diagnose(right, problem, decision, progress)
                      : diagnose_envelope(right, decision.envelope.value(), verdict, progress);

@@ -1,0 +1,180 @@
+// Edits of what happens to the tensors of any model between its gradient and its step, and of a custom model's
+// samples. Each is tried on all tensors, and on those that are wrong.
+#include "sgdref/diagnosis/changes.hpp"
+#include "sgdref/model/custom.hpp"
+
+namespace sgdref {
+namespace {
+
+bool is_chosen(const Words& tensors, const Parameter& p) {
+  return tensors.empty() || std::ranges::count(tensors, p.name) > 0;
+}
+
+Change on_gradients(const Words& tensors, const std::function<void(Step&, Trained&)>& change,
+                    bool remembers = false) {
+  const auto record = [=](Step& step) {
+    for (Trained& p : step.parameters) {
+      if (is_chosen(tensors, p)) change(step, p);
+    }
+  };
+  return on_the_gradient({record, remembers});
+}
+
+Change scaling_steps(const Words& tensors, double factor) {
+  return [=](Claim& claim) {
+    if (claim.rule() == nullptr)
+      return changing_moves(on_each([=](Trained& p) { p.U = is_chosen(tensors, p) ? factor * p.U : p.U; }))(claim);
+    change_recipes(claim, tensors, [factor](auto& recipe, std::size_t /*k*/) {
+      return begin_with(recipe, fmt::format("eta = {}*eta", factor)), true;
+    });
+  };
+}
+
+void add_gradient_edits(const Claim& claim, const Words& tensors, Offer& offer) {
+  const std::string matches = "matches if " + for_tensors(tensors);
+  Topic{offer, Slot::gradient, "momentum"}.add(
+      matches + "each gradient is added to all earlier ones, as when zero_grad is never called",
+      on_gradients(
+          tensors, [](Step& step, Trained& p) { p.G = step.buffer(p, "sum") = step.buffer(p, "sum") + p.G; },
+          true));
+  Topic{offer, Slot::gradient, "stale-value"}.add(
+      matches + "each step takes the gradient of the step before, and the first takes none",
+      on_gradients(
+          tensors, [](Step& step, Trained& p) { std::swap(p.G, step.buffer(p, "last")); }, true));
+  const auto penalty = [tensors](bool is_l1) {
+    return [=](double v) {
+      return on_gradients(
+          tensors, [=](Step& /*step*/, Trained& p) { p.G = p.G + v * (is_l1 ? math::by_sign(p.x, -1, 1) : p.x); });
+    };
+  };
+  const Topic decay{offer, Slot::gradient, "weight-decay"};
+  decay
+      .fit(matches + "the gradient has %v times the weights added, as by a penalty in the loss", {1e-2}, {},
+           penalty(false))
+      .positive = false;
+  decay.fit(matches + "the loss has an L1 penalty of %v", {1e-2}, {}, penalty(true));
+  offer.families.push_back(gradient_scales(claim, tensors));
+  offer.families.back().slot = Slot::gradient;
+}
+
+// A vector loop leaves the last entries of each tensor, in C order, as they were.
+void spare_remainders(std::size_t width, Claim& claim) {
+  const auto record = [width](Step& step) {
+    for (Trained& p : step.parameters) {
+      Matrix<double> moves(p.size());
+      std::fill_n(moves.data(), width == 1 ? p.size() - 1 : p.size() - p.size() % width, 1.0);
+      const Value mask(p.from_c_order(moves));
+      p.x = choose(mask, p.x, Value::variable(p.name, p.rows, p.columns));
+      for (auto& [name, buffer] : step.buffers) {
+        if (name.starts_with(p.name + '.') && !name.ends_with(".exact"))
+          buffer.now = choose(mask, buffer.now, buffer.before);
+      }
+    }
+  };
+  claim.stages.emplace_back(stages::Custom{record});
+}
+
+// The model's gradient is taken at the weights that the log has a step earlier.
+Change at_earlier_weights(const Suspects::Reader& earlier) {
+  return [earlier](Claim& claim) {
+    Stage& stage = *required<stages::MeanGradient>(claim);
+    const auto record = [earlier, inner = stage](Step& step) {
+      const Values x = step.all(&Trained::x);
+      for (Trained& p : step.parameters) p.x = from_the_log(p, "_earlier", earlier);
+      record_stage(inner, step);
+      for (std::size_t k = 0; k < x.size(); ++k) step.parameters[k].x = x[k];
+    };
+    claim.stages.insert(required<stages::MeanGradient>(claim) + 1, stages::Custom{record, false, true});
+  };
+}
+
+}  // namespace
+
+Family gradient_scales(const Claim& claim, const Words& tensors) {
+  const auto B = static_cast<double>(claim.c.update.batch);
+  const auto at = [=](const Family::Values& v) {
+    const double factor = v[0];
+    const char* cause = B > 1 && factor == B       ? ", as when the batch is summed"
+                        : B > 1 && factor == 1 / B ? ", as when it is divided by the batch size once more"
+                                                   : "";
+    return Edit{Slot::scale,
+                {factor == B    ? "summed-batch"
+                 : factor == -1 ? "sign"
+                                : "gradient-scale",
+                 fmt::format("matches if {}the gradient is {:.6g} times the case's{}", for_tensors(tensors), factor,
+                             cause)},
+                {},
+                on_gradients(tensors, [factor](Step& /*step*/, Trained& p) { p.G = factor * p.G; })};
+  };
+  return {.slot = Slot::scale, .starts = {{1}}, .at = at, .likely = {B, 1 / B, (B - 1) / B, B / (B - 1)}};
+}
+
+void tensor_step_edits(const Suspects& suspects, Offer& offer) {
+  if (suspects.tensors.empty()) return;
+  const std::string matches = "matches if " + for_tensors(suspects.tensors);
+  Topic{offer, Slot::tensor_step, "frozen"}.add(matches + "no step is taken", scaling_steps(suspects.tensors, 0));
+  Topic{offer, Slot::tensor_step, "step-scale"}
+      .fit(matches + "the step is %v times the case's", {1}, {}, std::bind_front(scaling_steps, suspects.tensors))
+      .positive = false;
+}
+
+void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
+  for (const Words& tensors : suspects.choices()) add_gradient_edits(claim, tensors, offer);
+  if (suspects.earlier_state)
+    Topic{offer, Slot::look_ahead, "stale-value"}.add(
+        "matches if the gradient is taken at the weights of the step before",
+        at_earlier_weights(suspects.earlier_state));
+  if (!claim.c.model.custom) return;
+  for (const std::size_t width : {1, 2, 4, 8, 16, 32}) {
+    Topic{offer, Slot::loops, "dropped-coordinates"}.add(
+        width == 1
+            ? "matches if the update misses the last entry of each tensor: check the loop's bound"
+            : fmt::format(
+                  "matches if the update misses the entries of each tensor that are left over after groups of {}",
+                  width),
+        std::bind_front(spare_remainders, width));
+    offer.edits.back().may_be_right = true;
+  }
+}
+
+void custom_sample_edits(const Claim& claim, Offer& offer) {
+  const std::uint64_t B = claim.c.update.batch;
+  const std::uint64_t rows = claim.c.sample_rows();
+  const std::vector<CustomModel::Named>& inputs = claim.c.model.custom->inputs;
+  for (std::size_t k = 0, first = 0; k < inputs.size() && inputs.size() > 1;
+       first += entries_in(inputs[k++].shape)) {
+    const auto add = [&](const char* which, const RowMap& other) {
+      const auto mix = [=, size = entries_in(inputs[k].shape)](auto& sample, std::uint64_t row, Sample& out) {
+        Sample taken;
+        sample(other(row) % rows, taken);
+        sample(row, out);
+        std::copy_n(taken.arrays[0].data() + first, size, out.arrays[0].data() + first);
+      };
+      Topic{offer, Slot::samples, "sample-offset"}.add(
+          fmt::format("matches if each sample has the {} of {}", inputs[k].name, which),
+          misreading(&Inputs::sample, mix));
+    };
+    add("the next row", [](std::uint64_t row) { return row + 1; });
+    add("the row before", [rows](std::uint64_t row) { return row + rows - 1; });
+    add("the next batch", [B](std::uint64_t row) { return row + B; });
+    add("the batch before", [B](std::uint64_t row) { return row < B ? row : row - B; });
+    add("the first batch", [B](std::uint64_t row) { return row % B; });
+  }
+  for (const std::uint64_t kept : std::set{B - 1, B - B % 4, B - B % 8, B / 2}) {
+    for (const bool from_the_end : {false, true}) {
+      if (kept == 0 || kept == B || claim.inputs.samples_at) continue;
+      const auto leave_out = [=](Claim& p) {
+        p.inputs.samples_at = [kept](std::uint64_t /*t*/) { return kept; };
+        p.inputs.rows = [=, row = p.inputs.rows](std::uint64_t k) {
+          return k += from_the_end ? B - kept : 0, row ? row(k) : k;
+        };
+      };
+      Topic{offer, Slot::samples, "batch"}.add(
+          fmt::format("matches if each step takes only the {} {} of its {} samples",
+                      from_the_end ? "last" : "first", kept, B),
+          leave_out);
+    }
+  }
+}
+
+}  // namespace sgdref
