@@ -48,7 +48,7 @@ def step(name, t, x, g, m, v, slips):
     t += "count from 2" in slips
     k1, k2 = (1, 1) if "no correction" in slips else (1 - 0.9**t, 1 - (0.99 if "beta" in slips else 0.999) ** t)
     q = m / k1 / (np.sqrt(v / k2 + 1e-8) if "epsilon" in slips else np.sqrt(v / k2) + 1e-8)
-    decay = 0 if "no decay on biases" in slips and name[0] == "b" else 0.1
+    decay = 0 if "no decay on biases" in slips and name[0] == "b" else 1e-6 if "tiny decay" in slips else 0.1
     new = x - (0.005 if "late drop" in slips and t > 6 else 0.01) * (q + decay * x)
     if "remainder" in slips and x.size % 8:
         new.reshape(-1)[-(x.size % 8) :] = x.reshape(-1)[-(x.size % 8) :]
@@ -187,11 +187,9 @@ def test_a_pass_lists_what_it_could_not_have_shown():
 
 
 def test_a_small_decay_is_a_blind_spot_in_float_and_not_in_double():
+    """A decay of 10⁻⁶ moves a weight by 10⁻⁸ of itself."""
+
     def blind_to(dtype):
-        return judged(
-            "no decay on biases",
-            dtype=dtype,
-            update=ADAMW | {"groups": [{"parameters": ["b1", "b2"], "weight_decay": 0}], "eps": 1e-8},
-        ).blind_to
+        return judged("tiny decay", dtype=dtype, update=ADAMW | {"weight_decay": 1e-6}).blind_to
 
     assert "weight-decay" in blind_to("f4") and "weight-decay" not in blind_to("f8")

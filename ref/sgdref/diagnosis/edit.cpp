@@ -99,6 +99,7 @@ void add_options_left_out(const Claim& right, Offer& offer) {
     // The conventions have edits of their own, which know the forms that are equal.
     const bool is_convention = key == "gradient" || key == "retraction";
     const bool counts = key == "batch" || key == "reuse" || key == "retract_every" || key == "second_layer_rate";
+    if (right.rule() != nullptr && !ids.contains(key)) continue;  // key_edits has those
     if (is_convention || value == false || value == (counts ? 1 : 0)) continue;
     Topic{offer, Slot::order, ids.contains(key) ? ids.at(key) : key.c_str()}.set("", left_out(c, {key}));
   }

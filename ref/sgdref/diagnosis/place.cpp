@@ -15,7 +15,8 @@ struct Range {
   void add(double value) { least = std::fmin(least, value), most = std::fmax(most, value); }
   // Numbers near `usual` are given with the digits that tell them from it.
   [[nodiscard]] std::string text(int digits, double usual = 0) const {
-    digits += usual != 0 && std::abs(least - usual) + std::abs(most - usual) < 0.02 ? 4 : 0;
+    const double gap = std::max(std::abs(least - usual), std::abs(most - usual));
+    if (usual != 0 && gap > 0 && gap < 0.01) digits = 2 - static_cast<int>(std::log10(gap)) + 1;
     const std::string low = fmt::format("{:.{}g}", least, digits);
     const std::string high = fmt::format("{:.{}g}", most, digits);
     return low == high ? low : fmt::format("between {} and {}", low, high);
@@ -132,8 +133,8 @@ class Record {
         return fmt::format("{} is ours plus {} times its own of the step before", it, earlier_.factor.text(3));
     }
     if (!std::isfinite(size_.most)) return fmt::format("{} is not zero where ours is", it);
-    return fmt::format("{} differs from ours by {} of our size, at an angle of up to {:.2g} degrees", it,
-                       size_.text(2), std::fmax(angle_.most, 0));
+    return fmt::format("{} differs from ours by {} of our size, at an angle of up to {:.{}g} degrees", it,
+                       size_.text(2), std::fmax(angle_.most, 0), angle_.most < 99 ? 2 : 3);
   }
 
   Parameter p_;

@@ -92,21 +92,34 @@ std::vector<Edit> narrower_precisions(const Claim& right) {
   return edits;
 }
 
-// Unrelated errors of n entries have a cosine of about 1/√n.
+// Unrelated errors of n entries have a cosine of about 1/√n. Each entry counts for at most a few times the usual
+// one, since a rule such as Adam's turns a few small errors into large ones.
 bool shares_rounding(const Matrix<double>& theirs, const Matrix<double>& ours) {
-  const double cosine = dot(theirs, ours) / (norm(theirs) * norm(ours));
-  return cosine > std::max(0.2, 4 / std::sqrt(static_cast<double>(ours.size()))) && norm(theirs) < 8 * norm(ours);
+  const auto usual = [](const Matrix<double>& errors) {
+    std::vector<double> sizes;
+    for (const double e : errors) {
+      if (e != 0) sizes.push_back(std::abs(e));
+    }
+    return sizes.empty() ? 0 : median_of(sizes);
+  };
+  const auto tamed = [&usual](const Matrix<double>& errors) {
+    return entrywise<double>([most = 3 * usual(errors)](double e) { return std::clamp(e, -most, most); }, errors);
+  };
+  const Matrix<double> a = tamed(theirs), b = tamed(ours);
+  const double cosine = dot(a, b) / (norm(a) * norm(b));
+  return cosine > std::max(0.2, 4 / std::sqrt(static_cast<double>(b.size()))) && norm(a) < 8 * norm(b);
 }
 
 std::optional<Edit> rounding_precision(const Claim& right, StepTestbed& testbed, Transitions& transitions,
                                        const Measurements& measured) {
+  bool is_finest = true;  // of those whose bounds the log keeps
   for (const Edit& edit : narrower_precisions(right)) {
     const Claim narrow = edited(right, {edit});
     if (!testbed.within_bounds(narrow)) continue;
     const Errors errors = errors_in(narrow, right, transitions);
-    const bool has_the_size = errors.to_own < 8 && errors.to_step > roundoffs(narrow).second / 100;
+    const bool has_the_size =
+        std::exchange(is_finest, false) && errors.to_own < 8 && errors.to_step > roundoffs(narrow).second / 100;
     if (errors.are_shared || (has_the_size && behaves_like_rounding(right.c, measured, errors))) return edit;
-    return {};
   }
   return {};
 }

@@ -19,6 +19,12 @@ Claim sharing_reader(const Claim& claim) {
   return shared;
 }
 
+// A start that was only drawn, beside samples of the user's own, is not one that the log must have.
+Problem with_known_start(Problem problem) {
+  if (!knows_the_start(problem)) problem.inputs.start = {};
+  return problem;
+}
+
 void weigh_a_pass(Decision& decision, const VerifyOptions& options) {
   const Claim& claim = decision.claim;
   if (claim.is_built_in()) weigh(sharing_reader(claim), decision, options.must_see);
@@ -45,7 +51,7 @@ void explain_a_failure(const Problem& problem, const Log& log, Decision& decisio
       decision.steps ? diagnose(right, problem, decision, progress)
                      : diagnose_envelope(right, decision.envelope.value(), verdict, progress);
   const auto passes = [&](const Problem& other, const VerifyOptions& its_options) {
-    Decision again = decide(other, log, its_options, progress);
+    Decision again = decide(with_known_start(other), log, its_options, progress);
     if (again.verdict.passed() && its_options.must_see) weigh_a_pass(again, its_options);
     return again.verdict.passed();
   };
@@ -81,14 +87,10 @@ Verdict verify(const Problem& problem, const Log& log, const VerifyOptions& opti
   return verify_among(problem, {log}, options, progress);
 }
 
-Verdict verify_among(const Problem& problem, const std::vector<Log>& readings, const VerifyOptions& options,
+Verdict verify_among(const Problem& given, const std::vector<Log>& readings, const VerifyOptions& options,
                      const Progress& progress, bool explain) {
   if (options.must_see && !(*options.must_see > 0)) refuse("--must-see: must be positive");
-  if (problem.inputs.start.size() != 0 && !knows_the_start(problem)) {
-    Problem without_start = problem;
-    without_start.inputs.start = {};
-    return verify_among(without_start, readings, options, progress, explain);
-  }
+  const Problem problem = with_known_start(given);
   auto [log, decision] = decide_among(problem, readings, options, progress);
   Verdict& verdict = decision.verdict;
   verdict.read = what_was_read(problem.c, log);

@@ -12,7 +12,7 @@ Verdict verify(const Problem& problem, const Log& log, const VerifyOptions& opti
                const Progress& progress = {});
 
 // The same for a log that can be read in several ways. Without `explain` it gives the outcome alone.
-Verdict verify_among(const Problem& problem, const std::vector<Log>& readings, const VerifyOptions& options,
+Verdict verify_among(const Problem& given, const std::vector<Log>& readings, const VerifyOptions& options,
                      const Progress& progress, bool explain = true);
 
 // Makes a pass undecided unless it would have shown that relative error of the step.
