@@ -100,4 +100,18 @@ inline Change taking_rows(const Case& c, const RowMap& choose) {
                     });
 }
 
+// A part of each sample, which `copy` takes, comes from the rows in their first order, and the rest follows
+// rows.npy.
+inline Change leaving_unshuffled(const std::function<void(const Sample& from, Sample& out)>& copy) {
+  return [copy](Claim& p) {
+    p.inputs.sample = [copy, right = p.inputs, rows = p.c.sample_rows()](std::uint64_t k, Sample& out) {
+      Sample in_order;
+      right.sample(k % rows, in_order);
+      right.sample(right.row_of(k), out);
+      copy(in_order, out);
+    };
+    p.inputs.rows = [](std::uint64_t k) { return k; };
+  };
+}
+
 }  // namespace sgdref

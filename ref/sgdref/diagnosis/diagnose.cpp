@@ -134,6 +134,7 @@ std::vector<Explanation> diagnose(const Claim& right, const Problem& problem, De
     StepTestbed testbed(right, base, transitions, first_bad, progress);
     testbed.rarely_fails = evidence.bad > 0 && 4 * evidence.bad <= transitions.size() && evident.empty();
     testbed.suspects = placed.suspects;
+    testbed.suspects.onset = transitions.read(first_bad).t;
     if (start_explained) testbed.starts_right = starts_right;
     std::vector<Edit> hints = seen_order(right, transitions.size(), followed);
     if (hints.empty()) hints = seen_skips(right, transitions, first_bad);

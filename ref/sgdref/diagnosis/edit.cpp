@@ -136,6 +136,14 @@ Family& Topic::fit(const std::string& message, const std::vector<double>& starts
   return family;
 }
 
+std::vector<Words> Suspects::finer_choices() const {
+  std::vector<Words> all = choices();
+  for (const auto& [name, factor] : move_factors) {
+    if (move_factors.size() > 1 && move_factors.size() <= 4) all.push_back({name});
+  }
+  return all;
+}
+
 void Suspects::read_states_from(const Transitions& transitions) {
   const auto own = std::make_shared<Transitions>(transitions);
   const auto step = [own](std::uint64_t t) -> const Transition& {
@@ -198,8 +206,10 @@ Offer every_edit(const Claim& claim, const Suspects& suspects) {
   const bool is_custom = claim.c.model.custom != nullptr;
   Offer offer{known_edits(claim)};
   if (claim.rule() == nullptr) optimiser_edits(claim, offer);
+  look_ahead_edits(claim, offer);
   clipping_edits(claim, offer);
   tensor_step_edits(suspects, offer);
+  restart_edits(claim, suspects, offer);
   const std::size_t certain = offer.edits.size();
   const bool as_lines = suspects.as_lines || !claim.is_built_in();
   if (as_lines && suspects.part != Part::gradient && has_a_rule_form(claim)) {

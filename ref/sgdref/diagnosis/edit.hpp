@@ -30,6 +30,7 @@ enum class Slot {
   constant,
   rule,
   count,
+  restart,
   tensor_step,
   schedule,
   scale,
@@ -91,6 +92,7 @@ struct Family {
   Values likely;                // values that are no short decimals, such as 1/√N
   bool positive = false;        // its parameters are
   bool holds_scale = false;     // a factor of the whole step is among them
+  bool is_measured = false;     // the place has given its start, which many entries of each step bear out
   std::optional<double> usual;  // the value of its one parameter at which `blind_to` tries it
 };
 
@@ -99,7 +101,10 @@ struct Suspects {
   using Reader = std::function<Matrix<double>(std::uint64_t t)>;
 
   Finding::Part part = Finding::Part::unknown;
-  Words tensors;                     // those that are wrong, if others are right
+  Words tensors;            // those that are wrong, if others are right
+  std::uint64_t onset = 1;  // the first step that is wrong
+  // Each tensor that is wrong, with the factor that takes our move, or our gradient, nearest to the log's.
+  std::map<std::string, double> move_factors, gradient_factors;
   bool as_lines = false;             // a built-in step is edited as the lines of a rule too
   Reader earlier_state, next_state;  // the log's, one step before step t begins and after it ends
 
@@ -107,6 +112,8 @@ struct Suspects {
   [[nodiscard]] std::vector<Words> choices() const {
     return tensors.empty() ? std::vector<Words>(1) : std::vector<Words>{{}, tensors};
   }
+  // The same, and each of a few wrong tensors alone.
+  [[nodiscard]] std::vector<Words> finer_choices() const;
   void read_states_from(const Transitions& transitions);
 };
 
@@ -153,6 +160,7 @@ void loop_edits(const Case& c, Offer& offer);
 void common_step_size_edits(const Claim& claim, Offer& offer);
 void rarer_step_size_edits(const Claim& claim, Offer& offer);
 void optimiser_edits(const Claim& claim, Offer& offer);
+void look_ahead_edits(const Claim& claim, Offer& offer);
 void clipping_edits(const Claim& claim, Offer& offer);
 void model_number_edits(const Case& c, Offer& offer);
 // These serve any model and any optimiser.
@@ -162,6 +170,7 @@ void key_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
 void other_optimisers(const Case& c, const Names& names, Offer& offer);  // with no names, all
 void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
 void tensor_step_edits(const Suspects& suspects, Offer& offer);
+void restart_edits(const Claim& claim, const Suspects& suspects, Offer& offer);
 void custom_sample_edits(const Claim& claim, Offer& offer);
 
 Edit other_radius(const Claim& claim);

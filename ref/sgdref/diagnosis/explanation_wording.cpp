@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "sgdref/io/case_file.hpp"
 
@@ -36,6 +37,22 @@ std::optional<Words> words_for(const Explanation& edits, const Problem& problem)
   }
   keep_the_teacher(problem, words);
   return words;
+}
+
+// Of those that come to the same lines, the first is kept.
+std::vector<Explanation> spelt_out(const std::vector<Explanation>& found) {
+  std::vector<Explanation> kept;
+  std::set<std::string> seen;
+  for (Explanation edits : found) {
+    std::string changes;
+    for (Edit& edit : edits) {
+      if (edit.spell_out) edit.spell_out(edit);
+      const std::string& message = edit.diagnosis.message;
+      changes += message.substr(message.find('`') == std::string::npos ? 0 : message.find('`'));
+    }
+    if (seen.insert(changes).second) kept.push_back(edits);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -72,13 +89,11 @@ std::string shell_words(const Words& words) {
   return line;
 }
 
-void word_explanations(const std::vector<Explanation>& explanations, const Problem& problem,
-                       const VerifyOptions& options, const Passes& passes, Verdict& verdict) {
+void word_explanations(const std::vector<Explanation>& found, const Problem& problem, const VerifyOptions& options,
+                       const Passes& passes, Verdict& verdict) {
+  const std::vector<Explanation> explanations = spelt_out(found);
   int number = 0;
-  for (Explanation edits : explanations) {
-    for (Edit& edit : edits) {
-      if (edit.spell_out) edit.spell_out(edit);
-    }
+  for (const Explanation& edits : explanations) {
     const std::size_t first = verdict.diagnosis.size();
     for (const Edit& edit : edits) verdict.diagnosis.push_back({edit.diagnosis.id, edit.diagnosis.message, number});
     std::string& message = verdict.diagnosis.at(first).message;

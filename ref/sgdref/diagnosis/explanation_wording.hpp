@@ -10,8 +10,8 @@ namespace sgdref {
 using Passes = std::function<bool(const Problem&, const VerifyOptions&)>;
 
 // Sets the diagnosis. The first explanation that a command line can say, and that then passes, gives `passes_with`.
-void word_explanations(const std::vector<Explanation>& explanations, const Problem& problem,
-                       const VerifyOptions& options, const Passes& passes, Verdict& verdict);
+void word_explanations(const std::vector<Explanation>& found, const Problem& problem, const VerifyOptions& options,
+                       const Passes& passes, Verdict& verdict);
 
 // Whether the log passes with these words added to the command. The case is read again, as the command would read
 // it.

@@ -56,6 +56,42 @@ std::optional<Edit> coarser_rounding(const Claim& right, const Placed& placed, E
   return {};
 }
 
+// A log may have its gradients from before the clipping or from after it. The reading that leaves fewer arrays
+// wrong is taken.
+Placed place_under_best_reading(Claim& right, StepEvidence& evidence, Verdict& verdict) {
+  Verdict of_other = verdict;
+  Placed placed = find_place(right, evidence, true, verdict);
+  if (right.find<stages::Clip>() == right.stages.end() || !right.c.model.loss) return placed;
+  Claim other = right;
+  other.logs_before_clipping = !right.logs_before_clipping;
+  Placed its = find_place(other, evidence, true, of_other);
+  const auto wrong_in = [](const Verdict& v) {
+    return std::ranges::count_if(v.place, [](const ArrayPlace& place) { return place.first_step.has_value(); });
+  };
+  if (of_other.place.empty() || wrong_in(of_other) >= wrong_in(verdict)) return placed;
+  std::tie(right, verdict) = std::tie(other, of_other);
+  return its;
+}
+
+// A logged gradient cuts the chain, so the update is explained on its own, and then the gradient.
+std::vector<Explanation> part_by_part(const Claim& right, const Placed& placed, Transitions& transitions,
+                                      std::uint64_t first_bad, const Progress& progress) {
+  Claim base = right;
+  std::vector<Explanation> found{{}};
+  for (const Finding::Part part : {Finding::Part::update, Finding::Part::gradient}) {
+    Suspects suspects = *std::ranges::find(placed.of_each_part, part, &Suspects::part);
+    suspects.read_states_from(transitions);
+    EntryTestbed testbed(base, suspects, transitions, first_bad, 3, 48, progress);
+    testbed.asks_for_its_part_alone = part == Finding::Part::update;
+    const Explanation earlier = found[0];
+    found = search(base, testbed, {}, {});
+    if (found.empty()) break;
+    if (earlier.empty()) base = edited(right, found[0]);
+    for (Explanation& edits : found) edits.insert(edits.end(), earlier.begin(), earlier.end());
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<Explanation> diagnose_formulas(Claim right, StepEvidence& evidence, Verdict& verdict,
@@ -66,7 +102,7 @@ std::vector<Explanation> diagnose_formulas(Claim right, StepEvidence& evidence, 
   Explanation evident;
   if (const std::optional<Edit> stored = stored_precision(right, transitions, first_bad))
     evident.push_back(*stored);
-  Placed placed = find_place(right, evidence, true, verdict);
+  Placed placed = place_under_best_reading(right, evidence, verdict);
   if (verdict.place.empty()) return {};
   placed.suspects.read_states_from(transitions);
   // A gradient that is right was logged before whatever is wrong with it later.
@@ -78,7 +114,9 @@ std::vector<Explanation> diagnose_formulas(Claim right, StepEvidence& evidence, 
   EntryTestbed testbed(base, placed.suspects, transitions, first_bad, 3, 48, progress);
   if (!evident.empty() && testbed.within_bounds(base)) return {evident};
   if (const std::optional<Edit> narrower = coarser_rounding(base, placed, testbed)) return {{*narrower}};
-  std::vector<Explanation> found = search(base, testbed, {}, seen_skips(right, transitions, first_bad));
+  std::vector<Explanation> found;
+  if (!placed.of_each_part.empty()) found = part_by_part(base, placed, transitions, first_bad, progress);
+  if (found.empty()) found = search(base, testbed, {}, seen_skips(right, transitions, first_bad));
   if (found.empty()) found = with_own_step_sizes(base, placed, testbed);
   for (Explanation& edits : found) edits.insert(edits.begin(), evident.begin(), evident.end());
   testbed.note_where_it_stopped(found);

@@ -88,6 +88,24 @@ void add_key(const Claim& claim, const Words& tensors, const std::string& key, c
   }
 }
 
+// Two rates between 0 and 1 change places.
+void add_exchanges(const Recipe& recipe, Offer& offer) {
+  std::map<std::string, double> rates;
+  for (const auto& [key, setting] : recipe.settings) {
+    const double value = setting().array.literal.value_or(0);
+    if (value > 1e-4 && value < 1) rates[key] = value;
+  }
+  for (auto one = rates.begin(); one != rates.end(); ++one) {
+    for (auto other = std::next(one); other != rates.end(); ++other) {
+      Topic{offer, Slot::projection, "optimiser"}.set(
+          fmt::format("matches if {} and {} change places", one->first, other->first),
+          {fmt::format("update.{}={}", one->first, other->second),
+           fmt::format("update.{}={}", other->first, one->second)});
+      offer.edits.back().is_general = true;
+    }
+  }
+}
+
 // A count that goes up with each tensor, and not with each step.
 void count_each_tensor(Claim& claim) {
   const std::size_t count = claim.c.parameters().size();
@@ -112,7 +130,7 @@ void add_numbers_of(const Json& json, const std::string& path, Offer& offer) {
 void key_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
   const Claim ruled = edited(claim, {written_as_rule(claim)});
   const Parameters parameters = claim.c.parameters();
-  for (const Words& tensors : suspects.choices()) {
+  for (const Words& tensors : suspects.finer_choices()) {
     std::set<std::string> seen;
     for (std::size_t k = 0; k < parameters.size(); ++k) {
       if (!tensors.empty() && std::ranges::count(tensors, parameters[k].name) == 0) continue;
@@ -126,6 +144,7 @@ void key_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
       }
     }
   }
+  add_exchanges(ruled.rule()->recipes[0], offer);
   Topic{offer, Slot::count, "bias-correction"}.add(
       "matches if the count t goes up with each tensor, and not with each step", count_each_tensor);
 }

@@ -18,27 +18,32 @@ using Recipe = stages::Rule::Recipe;
 using Address = std::tuple<std::size_t, std::size_t, std::string>;
 Address address_of(const Site& site) { return {site.lines->lines[site.line].number, site.e->column, site.e->word}; }
 
-// before(m) is m as the step has found it, which a first line keeps.
-void name_earlier_value(Expression& e, std::vector<Line>& first) {
+// before(m) is m as it was before its last line, which a further line keeps. Each comes with the place for it.
+void name_earlier_value(const Site& site, std::map<std::size_t, Line, std::greater<>>& further) {
+  Expression& e = *site.e;
   if (e.kind != Kind::call || e.word != "before") return;
   const Expression name{Kind::name, e.parts[0].word};
+  std::size_t k = site.line;
+  while (k > 0 && site.lines->lines[--k].target != name.word) continue;
   e = {Kind::name, name.word + "_before"};
-  if (std::ranges::count(first, e.word, &Line::target) == 0) first.push_back({e.word, name, "", 0});
+  further[k] = {e.word, name, "", 0};
 }
 
 // Returns whether it has applied anywhere.
 bool rewrite_at(const std::set<Address>& addresses, const Rewrite& rewrite, double v, Lines& lines) {
-  std::vector<Line> first, last;
+  std::map<std::size_t, Line, std::greater<>> further;
+  std::vector<Line> last;
   bool applied = false;
   for (const Site& site : sites_of(lines)) {
     const auto bound = addresses.contains(address_of(site)) ? rewrite.from.match(site) : std::nullopt;
     if (!bound) continue;
     if (rewrite.last_line) last.push_back(rewrite.last_line.filled(*bound, v));
     *site.e = rewrite.to.filled(*bound, v).expression;
-    name_earlier_value(*site.e, first);
+    name_earlier_value(site, further);
     applied = true;
   }
-  lines.lines.insert(lines.lines.begin(), first.begin(), first.end());
+  for (const auto& [k, line] : further)
+    lines.lines.insert(lines.lines.begin() + static_cast<std::ptrdiff_t>(k), line);
   lines.lines.insert(lines.lines.end(), last.begin(), last.end());
   return applied;
 }
@@ -84,11 +89,16 @@ std::vector<LineEdit> edits_of(Lines lines, const std::set<std::string>& trained
       if (!rewrite.last_line && formula_text(rewrite.to.filled(*bound, NAN)) == formula_text({"", *site.e}))
         continue;
       add(site, {address_of(site)});
-      auto& [one, all] = alike[fmt::format("{} {}", site.e->word, site.e->number)];
-      one = &site, all.insert(address_of(site));
+      // Alike are all sites of one function or name, and those among them that end in the same name.
+      for (const std::string& last : {std::string(), site.e->parts.empty() ? "" : site.e->parts.back().word}) {
+        auto& [one, all] = alike[fmt::format("{} {} {}", site.e->word, site.e->number, last)];
+        one = &site, all.insert(address_of(site));
+      }
     }
+    std::set<std::set<Address>> offered;
     for (const auto& [word, group] : alike) {
-      if (rewrite.together && group.second.size() > 1) add(*group.first, group.second);
+      if (rewrite.together && group.second.size() > 1 && offered.insert(group.second).second)
+        add(*group.first, group.second);
     }
   }
   return edits;
@@ -203,6 +213,25 @@ void add_moved_lines(const Lines& lines, std::vector<LineEdit>& edits) {
   edits.push_back({Slot::rule,
                    {"stage-order", "the step size multiplies the gradient before it enters the buffer"},
                    begin_with("g = eta*g\neta = 1")});
+  // What a later line divides a buffer by divides the buffer's last operand already.
+  Lines copy = lines;
+  for (const Site& site : sites_of(copy)) {
+    const Expression* made = site.e->word == "/" ? site.definition(site.e->parts[0]) : nullptr;
+    if (made == nullptr || made->parts.size() < 2) continue;
+    const auto divide_sooner = [address = address_of(site)](Lines& to, double /*v*/) {
+      for (const Site& at : sites_of(to)) {
+        if (address_of(at) != address) continue;
+        const auto is_its = [&at](const Line& line) { return &line.expression == at.definition(at.e->parts[0]); };
+        const auto line = std::ranges::find_if(to.lines, is_its);
+        if (line == to.lines.end() || line->expression.parts.empty()) return false;
+        Expression& last = line->expression.parts.back();
+        last = {Kind::call, "/", 0, {last, at.e->parts[1]}};
+        return *at.e = Expression(at.e->parts[0]), true;
+      }
+      return false;
+    };
+    edits.push_back({Slot::rule, {"operation-order", "a division comes one line sooner"}, divide_sooner});
+  }
   for (std::size_t k = 0; k + 1 < lines.lines.size(); ++k) {
     const auto exchange = [number = lines.lines[k].number](Lines& to, double /*v*/) {
       const auto line = std::ranges::find(to.lines, number, &Line::number);

@@ -89,6 +89,20 @@ Matrix<double> EntryTestbed::in_bounds(const Claim& claim, const Precision& prec
   return {all.data(), all.data() + all.size()};
 }
 
+bool EntryTestbed::passes(const Claim& claim) {
+  if (!asks_for_its_part_alone) return within_bounds(claim);
+  GeneralJudge judge(claim);
+  for (std::uint64_t index = 0; index < std::min(transitions_.size(), first_bad_ + 32); ++index) {
+    const Transition& step = transitions_.read(index);
+    work += 20 * step_cost(claim.c);
+    const auto is_off = [this](const ComparedArray& a) { return a.part == suspects.part && !(a.ratio <= 1); };
+    if (!try_check(judge, step.t, step.x, step.y).judged ||
+        std::ranges::any_of(judge.compared(step.x, step.y), is_off))
+      return false;
+  }
+  return true;
+}
+
 bool EntryTestbed::widen(const Claim& /*claim*/) {
   std::set<std::uint64_t> wanted;
   for (const std::uint64_t index : std::exchange(counterexamples_, {})) {

@@ -14,13 +14,15 @@ class EntryTestbed final : public RuleTestbed {
                std::uint64_t count, std::size_t entries, Progress progress);
 
   Matrix<double> residual(const Claim& claim) override { return (1 / signal_) * in_bounds(claim, binary64); }
-  bool passes(const Claim& claim) override { return within_bounds(claim); }
+  bool passes(const Claim& claim) override;
   bool widen(const Claim& claim) override;
 
   // The logged values less those of the claim's run in that precision, over their bounds.
   Matrix<double> in_bounds(const Claim& claim, const Precision& precision);
   // The norm of the log's moves, gradients and buffers, in the same units.
   [[nodiscard]] double signal() const { return signal_; }
+
+  bool asks_for_its_part_alone = false;  // since the other part is still wrong
 
  private:
   struct Entries {

@@ -98,6 +98,40 @@ void clip_columns(const Value& most, Step& step) {
     p.G = p.G * (most / math::max(most, column_norms(p.columns == all.columns() ? all : p.G)));
 }
 
+// The clipping measures the gradient in another way.
+void add_other_norms(const Topic& clip, const stages::Clip& own, const Words& none) {
+  using Norm = std::function<Value(const Step&)>;
+  const auto sum_over_tensors = [](const std::function<Value(const Value&)>& term) -> Norm {
+    return [term](const Step& step) {
+      Value sum(0.0);
+      for (const Trained& p : step.parameters) sum = sum + term(flat(p.G));
+      return sum;
+    };
+  };
+  const Norm largest = [](const Step& step) {
+    Value most(0.0);
+    for (const Trained& p : step.parameters) most = math::max(most, column_norms(flat(p.G)));
+    return most;
+  };
+  for (const auto& [what, length] : std::initializer_list<std::pair<const char*, Norm>>{
+           {"the squared norm", sum_over_tensors([](const Value& G) { return column_dots(G, G); })},
+           {"the sum of the tensors' norms", sum_over_tensors(column_norms)},
+           {"the largest of the tensors' norms", largest},
+           {"the sum of the absolute values",
+            sum_over_tensors([](const Value& G) { return column_dots(G, math::by_sign(G, -1, 1)); })},
+           {"the first tensor's norm",
+            [](const Step& step) { return column_norms(flat(step.parameters[0].G)); }}}) {
+    const auto record = [own, norm = length](Step& step) {
+      const Value most = own.limits.or_fixed(own.limit);
+      const Value factor = most / math::max(most, norm(step) + Value(own.epsilon));
+      for (Trained& p : step.parameters) p.G = factor * p.G;
+    };
+    clip.add(fmt::format("matches if the clipping takes {} for the norm", what), on_the_gradient({record}));
+    clip.offer.edits.back().settings = none;
+    clip.offer.edits.back().is_general = true;
+  }
+}
+
 void normalise_gradient(Step& step) {
   const Value length = column_norms(flat(all_gradients(step)));
   for (Trained& p : step.parameters) p.G = choose(length, p.G / length, p.G);
@@ -143,13 +177,9 @@ void clipping_edits(const Claim& claim, Offer& offer) {
       const Value factor = most / (step.norm_of_G() + Value(1e-6));
       for (Trained& p : step.parameters) p.G = factor * p.G;
     };
-    const auto by_square = [](const Value& most, Step& step) {
-      const Value factor = most / math::max(most, step.norm_of_G() * step.norm_of_G() + Value(1e-6));
-      for (Trained& p : step.parameters) p.G = factor * p.G;
-    };
     clip.fit("matches if the gradient is scaled to the norm %v even where it is shorter", {*limit}, none,
              sized(always));
-    clip.fit("matches if the clipping at %v takes the squared norm for the norm", {*limit}, none, sized(by_square));
+    add_other_norms(clip, *stage_of<stages::Clip>(claim), none);
   }
   clip.add("matches if the gradient is divided by its norm", on_the_gradient({normalise_gradient}));
 }
@@ -179,18 +209,6 @@ void add_decay(const Claim& claim, Offer& offer) {
               [](Claim& p) { stage_in<stages::WeightDecay>(p).lambda *= -1; });
 }
 
-void add_look_ahead(const Claim& claim, Offer& offer) {
-  const Topic ahead{offer, Slot::look_ahead, "look-ahead"};
-  const Words none = left_out(claim.c, stages::LookAhead::keys());
-  if (!none.empty()) ahead.set("matches if the gradient is taken at x itself", none);
-  Words settings = none;
-  settings.emplace_back("update.lookahead=%v");
-  ahead.fit("matches if the gradient is taken again at x + ρG with ρ = %v", {1e-4}, settings).positive = false;
-  settings.back() = "update.sam=%v";
-  ahead.fit("matches if the gradient is taken again at x + ρG/‖G‖ with ρ = %v", {0.02}, settings);
-  if (none.empty()) offer.families.back().usual = 0.05;
-}
-
 template <class Moved, class Other>
 void add_order(const Claim& claim, Offer& offer, const char* message) {
   if (std::is_same_v<Other, stages::Project> && claim.c.update.gradient == Gradient::euclidean) return;
@@ -218,11 +236,27 @@ void add_summed_loss(const Claim& claim, Offer& offer) {
 
 }  // namespace
 
+void look_ahead_edits(const Claim& claim, Offer& offer) {
+  const Topic ahead{offer, Slot::look_ahead, "look-ahead"};
+  const Words none = left_out(claim.c, stages::LookAhead::keys());
+  if (!none.empty()) ahead.set("matches if the gradient is taken at x itself", none);
+  const auto stay = [](Trained& p) { p.x = p.x + std::exchange(p.shift, {}); };
+  if (!none.empty())
+    ahead.add("matches if the step starts from the shifted weights: the shift is never taken back",
+              on_the_gradient(on_each(stay)));
+  if (none.empty() && claim.rule() != nullptr) return;
+  Words settings = none;
+  settings.emplace_back("update.lookahead=%v");
+  ahead.fit("matches if the gradient is taken again at x + ρG with ρ = %v", {1e-4}, settings).positive = false;
+  settings.back() = "update.sam=%v";
+  ahead.fit("matches if the gradient is taken again at x + ρG/‖G‖ with ρ = %v", {0.02}, settings);
+  if (none.empty()) offer.families.back().usual = 0.05;
+}
+
 void optimiser_edits(const Claim& claim, Offer& offer) {
   add_momentum(claim, offer);
   add_decay(claim, offer);
   add_summed_loss(claim, offer);
-  add_look_ahead(claim, offer);
   if (claim.is_built_in()) other_optimisers(claim.c, {"sign", "adam", "rmsprop", "adagrad"}, offer);
   using namespace stages;
   add_order<Clip, WeightDecay>(claim, offer,

@@ -125,6 +125,7 @@ std::optional<Bindings> Pattern::match(const Site& site) const {
   Bindings bindings;
   if (!matches(line_.value().expression, *site.e, site, bindings)) return {};
   bindings["E"] = site.e;
+  bindings["LINE"] = &site.lines->lines[site.line].expression;
   return bindings;
 }
 

@@ -1,5 +1,5 @@
 // Patterns on the lines of a step. A pattern is itself a formula, in which
-//   A, B, C and D  stand for any part, and E for all that has matched;
+//   A, B, C and D  stand for any part, E for all that has matched, and LINE for its whole line;
 //   F and G        for any function, which keeps its further arguments;
 //   REST           for the arguments after the first, and EPS and AXIS for those of these names;
 //   V              for a number that is fitted.

@@ -67,6 +67,7 @@ class Record {
         is_missing_ = is_missing_ && (!a.is_off(i) || std::abs(theirs[i]) <= 1e-6 * std::abs(a.ours[i]));
       }
       scale_.add(a, a.ours, 1);
+      factor = 1 + dot(a.error, a.ours) / dot(a.ours, a.ours);
       weights_.add(a, p_.taken_from(step.x.x));
       if (last_step_ + 1 == step.t && last_theirs_.size() != 0) {
         earlier_.add(a, last_theirs_);
@@ -92,6 +93,7 @@ class Record {
   }
 
   int bits = 0;
+  double factor = 1;  // that takes ours nearest to the log's, at the last bad step
 
  private:
   [[nodiscard]] std::string where(std::size_t count) const {
@@ -207,7 +209,7 @@ Placed find_place(const Claim& claim, StepEvidence& evidence, bool in_words, Ver
   const Parameters parameters = claim.c.parameters();
   const std::uint64_t first_bad = evidence.first_bad.value();
   const auto count = static_cast<std::uint64_t>(std::clamp(3e7 / step_cost(claim.c), 4.0, 256.0));
-  Placed placed;
+  Placed placed{{.onset = transitions.read(first_bad).t}};
   std::map<std::pair<std::size_t, std::string>, Record> records;
   GeneralJudge judge(claim);
   std::uint64_t measured = 0;
@@ -225,6 +227,9 @@ Placed find_place(const Claim& claim, StepEvidence& evidence, bool in_words, Ver
   for (const auto& [key, record] : records) {
     const ArrayPlace& place = verdict.place.emplace_back(record.place(claim.precision.storage.digits));
     if (place.first_step && !key.second.empty()) placed.bits[place.array] = record.bits;
+    if (!place.first_step || !std::isfinite(record.factor)) continue;
+    if (key.second.empty()) placed.suspects.move_factors[place.parameter] = record.factor;
+    if (key.second == ".grad") placed.suspects.gradient_factors[place.parameter] = record.factor;
   }
   const auto [wrong, right] = by_outcome(verdict.place, [](const ArrayPlace& /*place*/) { return true; });
   if (wrong.empty()) return verdict.place.clear(), placed;
@@ -234,7 +239,14 @@ Placed find_place(const Claim& claim, StepEvidence& evidence, bool in_words, Ver
     if (place.first_step) parts.insert(place.part);
   }
   const auto has_gradient = [&claim](const Parameter& p) { return claim.logged.contains(p.name + ".grad"); };
-  if (parts.size() == 1 && std::ranges::all_of(parameters, has_gradient)) placed.suspects.part = *parts.begin();
+  const bool has_parts = std::ranges::all_of(parameters, has_gradient);
+  if (parts.size() == 1 && has_parts) placed.suspects.part = *parts.begin();
+  for (const Finding::Part part : parts.size() == 2 && has_parts ? parts : std::set<Finding::Part>{}) {
+    Suspects& own = placed.of_each_part.emplace_back(placed.suspects);
+    const auto [off, rest] =
+        by_outcome(verdict.place, [part](const ArrayPlace& place) { return place.part == part; });
+    std::tie(own.part, own.tensors) = std::pair(part, rest.empty() ? Words{} : off);
+  }
   put_into_words(measured, in_words, verdict);
   return placed;
 }

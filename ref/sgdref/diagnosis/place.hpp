@@ -8,7 +8,8 @@ namespace sgdref {
 
 struct Placed {
   Suspects suspects;
-  std::map<std::string, int> bits;  // the most significant bits of each gradient and buffer that is wrong
+  std::vector<Suspects> of_each_part;  // where the gradient is wrong, and so is the update from it
+  std::map<std::string, int> bits;     // the most significant bits of each gradient and buffer that is wrong
   // For each step that was measured, the factor that takes our moves nearest to the log's.
   std::map<std::uint64_t, double> factors;
 };

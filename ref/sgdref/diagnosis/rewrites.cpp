@@ -66,6 +66,7 @@ void add_dropped_parts(Table& table) {
       {"A*B", "A", "a factor is left out"},
       {"A*B", "B", "a factor is left out"},
       {"A/B", "A", "a division is left out"},
+      {"sum(A)/B", "mean(A)", "a plain mean stands for a weighted one"},
       {"A**B", "A", "a power is left out"},
       {"-A", "A", "a sign is turned"},
       {"A + B", "A - B", "a sign is turned"},
@@ -251,6 +252,12 @@ void add_other_gradients(Table& table) {
   add("A @ B", "A @ stop_gradient(B.mT) + stop_gradient(A) @ B", "the backward pass lacks a transposition", "axis");
   add("A @ B", "stop_gradient(A.mT) @ B + A @ stop_gradient(B)", "the backward pass lacks a transposition", "axis");
   add("E", "E.mT", "a gradient is transposed", "axis", is_name);
+  for (const char* reversed : {"E[::-1]", "E[:, ::-1]", "E[::-1, ::-1]"})
+    add("E", reversed, "a gradient is reversed along an axis", "axis", is_name);
+  add("A @ B", "A @ stop_gradient(B) + stop_gradient(LINE) @ B",
+      "the gradient of a weight takes its layer's output for its input", "stale-value");
+  add("F(A) @ B", "F(A) @ stop_gradient(B) + stop_gradient(A) @ B",
+      "the gradient of a weight takes its input from before the activation", "stale-value");
   const char* too_new = "the backward pass takes weights that have been updated already";
   add("A @ B", "A @ updated(B) + stop_gradient(A) @ B", too_new, "stale-value");
   add("A @ B", "updated(A) @ B + A @ stop_gradient(B)", too_new, "stale-value");
@@ -314,6 +321,7 @@ void add_steps_of_a_rule(Table& table) {
         "epsilon");
   known("A*(B + C*x)", "A*(B + C*(x + A*B))", "the decay acts on the weights after their step", "weight-decay");
   known("A*(B + C*x)", "A*B - C*x", "the decay is not multiplied by the step size", "weight-decay");
+  known("squared_length(A, B)", "B*B", "each entry has a second moment of its own", "optimiser");
   known("project(A, B)", "B", "the gradient is not projected", "no-projection");
   known("transport(A)", "A", "the buffer is not carried to the new point", "momentum");
 
@@ -347,6 +355,7 @@ void add_steps_of_a_rule(Table& table) {
     add(from, "E", "a result is stored in the buffer that it is made from", "stale-value", of_new_buffer)
         .last_line = "A = E";
   }
+  add("A*(B + C*x)", "A*B - V*x", "the decay does not follow the step size", "weight-decay", {}).start = 1e-3;
   add("t", "t + V", "the count of the steps is shifted", "bias-correction", {}).start = 1;
   add("t", "V*t", "the steps are counted at another pace", "bias-correction", {}).start = 1;
 }

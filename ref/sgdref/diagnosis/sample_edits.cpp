@@ -180,6 +180,10 @@ void rarer_sample_edits(const Claim& claim, Offer& offer) {
   if (!c.dynamics.full_batch()) add_other_batches(claim, offer);
   if (!c.dynamics.full_batch() && c.steps > 1) add_late_and_early(c, offer);
   if (c.model.labelled) add_altered_labels(offer);
+  if (c.model.labelled && claim.inputs.rows)
+    Topic{offer, Slot::labels, "sample-order"}.add(
+        "matches if the labels keep their first order when the samples are shuffled",
+        leaving_unshuffled([](const Sample& from, Sample& out) { out.label = from.label; }));
   if (c.model.labelled && c.update.batch > 1 && !claim.inputs.rows) add_broadcast_labels(c, offer);
   const auto normalise = [](Sample& out) { out.arrays[0] = (1 / norm(out.arrays[0])) * out.arrays[0]; };
   const Topic scale{offer, Slot::input_scale, "input-scale"};

@@ -180,7 +180,8 @@ class Search {
     std::vector<Choice> choices(offer.edits.begin(), offer.edits.end());
     for (Family& family : offer.families) {
       // With no more steps than parameters anything would fit. An epsilon has the state's length to go by.
-      if (family.starts[0].size() + 1 >= testbed_.steps && family.slot != Slot::norm_epsilon) continue;
+      if (family.starts[0].size() + 1 >= testbed_.steps && family.slot != Slot::norm_epsilon && !family.is_measured)
+        continue;
       const auto shared = std::make_shared<const Family>(std::move(family));
       for (const Family::Values& start : shared->starts) choices.emplace_back(shared, start);
     }
@@ -221,6 +222,17 @@ class Search {
     return candidate;
   }
 
+  // Two numbers put at arbitrary places of a formula fit too much. And one that is 0 only says in a roundabout way
+  // what another edit says.
+  static bool is_contrived(const Candidate& candidate) {
+    int numbers = 0;
+    for (const Choice& choice : candidate.choices) {
+      if (choice.unknowns.empty() || !choice.edit().is_general) continue;
+      numbers += !choice.family->positive && std::abs(choice.unknowns[0].value) < 1e-6 ? 2 : 1;
+    }
+    return numbers > 1;
+  }
+
   // The candidate in a form that the whole log passes.
   std::optional<Candidate> passing(const Candidate& candidate) {
     if (!(candidate.misfit <= testbed_.gate)) return {};
@@ -229,6 +241,7 @@ class Search {
     for (const double widening : {1.0, 0.01}) {
       const Candidate simple = rounded(candidate, widening);
       if (simple.unknowns().size() > std::max<std::uint64_t>(testbed_.steps - 1, 1)) continue;
+      if (is_contrived(simple)) continue;
       std::string key;
       for (const Choice& choice : simple.choices) {
         const Edit edit = choice.edit();

@@ -20,12 +20,66 @@ Change on_gradients(const Words& tensors, const std::function<void(Step&, Traine
   return on_the_gradient({record, remembers});
 }
 
-Change scaling_steps(const Words& tensors, double factor) {
+Change scaling_steps(const Words& tensors, double factor, std::uint64_t onset = 1) {
   return [=](Claim& claim) {
-    if (claim.rule() == nullptr)
-      return changing_moves(on_each([=](Trained& p) { p.U = is_chosen(tensors, p) ? factor * p.U : p.U; }))(claim);
-    change_recipes(claim, tensors, [factor](auto& recipe, std::size_t /*k*/) {
-      return begin_with(recipe, fmt::format("eta = {}*eta", factor)), true;
+    const auto of_step = [=](std::uint64_t t) { return t >= onset ? factor : 1; };
+    const auto scale = [=](Trained& p) {
+      if (is_chosen(tensors, p)) p.U = Step::number(p.name + " factor", of_step) * p.U;
+    };
+    if (claim.rule() == nullptr) return changing_moves(on_each(scale))(claim);
+    change_recipes(claim, tensors, [=](auto& recipe, std::size_t /*k*/) {
+      return begin_with(recipe, fmt::format("eta = where(t >= {}, {}, 1)*eta", onset, factor)), true;
+    });
+  };
+}
+
+Change scaling_gradients(const Words& tensors, double factor, std::uint64_t onset = 1) {
+  return on_gradients(tensors, [=](Step& /*step*/, Trained& p) {
+    p.G = Step::number(p.name + " share", [=](std::uint64_t t) { return t >= onset ? factor : 1; }) * p.G;
+  });
+}
+
+// Each wrong tensor has a factor of its own, from the first bad step on.
+void add_own_factors(const std::map<std::string, double>& measured, std::uint64_t onset, const Topic& topic,
+                     const char* what, Change (*scaling)(const Words&, double, std::uint64_t)) {
+  if (measured.empty() || measured.size() > 6 || (measured.size() == 1 && onset == 1)) return;
+  const auto at = [=, slot = topic.slot, id = topic.id](const Family::Values& v) {
+    Words parts;
+    std::vector<Change> changes;
+    for (std::size_t k = 0; const auto& entry : measured) {
+      parts.push_back(fmt::format("{:.6g} times the case's for {}", v[k], entry.first));
+      changes.push_back(scaling({entry.first}, v[k++], onset));
+    }
+    const std::string since = onset > 1 ? fmt::format("from step {} on ", onset) : "";
+    const auto all = [changes](Claim& p) {
+      for (const Change& change : changes) change(p);
+    };
+    return Edit{slot, {id, fmt::format("matches if {}the {} is {}", since, what, listed(parts))}, {}, all};
+  };
+  Family::Values start;
+  for (const auto& entry : measured) start.push_back(entry.second);
+  topic.offer.families.push_back({.slot = topic.slot, .starts = {start}, .at = at, .is_measured = true});
+}
+
+// At those steps the optimiser forgets its buffers, its count t, or both.
+Change restarting(const std::function<std::uint64_t(std::uint64_t t)>& count, bool of_buffers, bool of_count) {
+  return [=](Claim& claim) {
+    const auto forget = [count, names = claim.buffer_names()](Step& step) {
+      if (!step.when([count](const Occasion& now) { return now.t > 1 && count(now.t) == 1; })) return;
+      for (const Trained& p : step.parameters) {
+        for (const std::string& name : names) {
+          if (!name.starts_with(p.name + '.') || name.ends_with(".before") || name.ends_with(".move")) continue;
+          Value& buffer = step.buffer(p, name.substr(p.name.size() + 1));
+          buffer = 0.0 * buffer;
+        }
+      }
+    };
+    if (of_buffers) claim.stages.insert(required<stages::MeanGradient>(claim) + 1, stages::Custom{forget});
+    if (!of_count) return;
+    change_recipes(claim, {}, [&count](auto& recipe, std::size_t /*k*/) {
+      const auto of_step = [count](std::uint64_t t) { return static_cast<double>(count(t)); };
+      recipe.settings["count"] = [of_step] { return Tensor::setting(Step::number("count", of_step)); };
+      return recipe.lines->mentions("t") && (begin_with(recipe, "t = count"), true);
     });
   };
 }
@@ -104,18 +158,48 @@ Family gradient_scales(const Claim& claim, const Words& tensors) {
                  fmt::format("matches if {}the gradient is {:.6g} times the case's{}", for_tensors(tensors), factor,
                              cause)},
                 {},
-                on_gradients(tensors, [factor](Step& /*step*/, Trained& p) { p.G = factor * p.G; })};
+                scaling_gradients(tensors, factor)};
   };
   return {.slot = Slot::scale, .starts = {{1}}, .at = at, .likely = {B, 1 / B, (B - 1) / B, B / (B - 1)}};
 }
 
 void tensor_step_edits(const Suspects& suspects, Offer& offer) {
+  add_own_factors(suspects.move_factors, suspects.onset, {offer, Slot::tensor_step, "step-scale"}, "step",
+                  scaling_steps);
+  add_own_factors(suspects.gradient_factors, suspects.onset, {offer, Slot::gradient, "gradient-scale"}, "gradient",
+                  scaling_gradients);
   if (suspects.tensors.empty()) return;
   const std::string matches = "matches if " + for_tensors(suspects.tensors);
   Topic{offer, Slot::tensor_step, "frozen"}.add(matches + "no step is taken", scaling_steps(suspects.tensors, 0));
   Topic{offer, Slot::tensor_step, "step-scale"}
-      .fit(matches + "the step is %v times the case's", {1}, {}, std::bind_front(scaling_steps, suspects.tensors))
+      .fit(matches + "the step is %v times the case's", {1}, {},
+           [tensors = suspects.tensors](double v) { return scaling_steps(tensors, v); })
       .positive = false;
+}
+
+// Once, at the first bad step, as after a checkpoint; or every so many steps, as at each epoch.
+void restart_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
+  if (!claim.remembers() && !claim.buffers_are_known) return;
+  const auto add = [&](const std::string& when, const std::function<std::uint64_t(std::uint64_t)>& count) {
+    const auto add_one = [&](const char* what, bool of_buffers, bool of_count) {
+      Topic{offer, Slot::restart, "restart"}.add(fmt::format("matches if {} again {}", what, when),
+                                                 restarting(count, of_buffers, of_count));
+      offer.edits.back().is_general = true;
+    };
+    add_one("the optimiser's buffers start at zero", true, false);
+    if (claim.rule() == nullptr) return;
+    add_one("the optimiser's count t starts at 1", false, true);
+    add_one("the optimiser's buffers and its count t start", true, true);
+  };
+  const std::uint64_t onset = suspects.onset;
+  if (onset > 2)
+    add(fmt::format("at step {}", onset), [onset](std::uint64_t t) { return t < onset ? t : t - onset + 1; });
+  // Another mistake may fail the steps before the first restart.
+  const bool is_seen = onset > 2;
+  for (std::uint64_t n = is_seen ? onset - 1 : 2; is_seen ? n < onset : claim.rule() == nullptr && n <= 12; ++n) {
+    if (2 * n < claim.c.steps)
+      add(fmt::format("after every {} steps", n), [n](std::uint64_t t) { return (t - 1) % n + 1; });
+  }
 }
 
 void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
@@ -159,6 +243,12 @@ void custom_sample_edits(const Claim& claim, Offer& offer) {
     add("the next batch", [B](std::uint64_t row) { return row + B; });
     add("the batch before", [B](std::uint64_t row) { return row < B ? row : row - B; });
     add("the first batch", [B](std::uint64_t row) { return row % B; });
+    if (!claim.inputs.rows) continue;
+    Topic{offer, Slot::samples, "sample-order"}.add(
+        fmt::format("matches if {} keeps its first order when the other inputs are shuffled", inputs[k].name),
+        leaving_unshuffled([first, size = entries_in(inputs[k].shape)](const Sample& from, Sample& out) {
+          std::copy_n(from.arrays[0].data() + first, size, out.arrays[0].data() + first);
+        }));
   }
   for (const std::uint64_t kept : std::set{B - 1, B - B % 4, B - B % 8, B / 2}) {
     for (const bool from_the_end : {false, true}) {

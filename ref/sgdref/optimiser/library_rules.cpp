@@ -55,7 +55,8 @@ LibraryRule{"adagrad", R"({"lr_decay": 0, "weight_decay": 0, "initial_accumulato
                            "maximize": false})", R"(
 g = -g if maximize else g
 g = project(x, g + weight_decay*x if weight_decay else g)
-v = (initial_accumulator_value if first else v) + g*g
+v = initial_accumulator_value if first else v
+v = v + g*g
 x = retract(x, -eta/(1 + (t - 1)*lr_decay) * (g / (sqrt(v) + eps))))"},
 
 LibraryRule{"muon", R"({"weight_decay": 0.1, "momentum": 0.95, "nesterov": true, "eps": 1e-7, "ns_steps": 5,
@@ -94,7 +95,8 @@ x = retract(x, u + momentum*m if nesterov else m))"},
 
 LibraryRule{"optax.adagrad", R"({"initial_accumulator_value": 0.1, "eps": 1e-7})", R"(
 g = project(x, g)
-v = (initial_accumulator_value if first else v) + g*g
+v = initial_accumulator_value if first else v
+v = v + g*g
 x = retract(x, -eta*(g / sqrt(v + eps))))"},
 
 LibraryRule{"optax.lion", R"({"b1": 0.9, "b2": 0.99, "weight_decay": 1e-3})", R"(
