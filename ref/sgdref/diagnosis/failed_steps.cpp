@@ -126,6 +126,10 @@ bool RuleTestbed::within_bounds(const Claim& claim) {
         ". That program remembers, so it is judged only on the {} steps before the log's first gap", *bad);
     return true;
   }
+  if (step.t == claim.c.steps + 1 && *bad > first_bad_ + 3) {
+    stopped_ = ". The case does not have what that program's last step needs, so that step is not judged";
+    return true;
+  }
   counterexamples_.push_back(*bad);
   return false;
 }

@@ -163,6 +163,44 @@ void add_wrong_projections(const Case& c, Offer& offer) {
       projecting([](const Value& X, const Value& G) { return G - column_dots(X, G) * X; }));
 }
 
+// An iteration that is stopped early, or a formula that lacks a part.
+void add_unfinished_retractions(const Case& c, const Topic& retraction) {
+  for (int count = 1; count <= 4; ++count) {
+    const auto newton_schulz = [count](const Value& /*X*/, Value Z) {
+      for (int k = 0; k < count; ++k) Z = 1.5 * Z - 0.5 * product(Z, inner(Z, Z));
+      return Z;
+    };
+    // Y = X + W(X + Y)/2, with W as in Stiefel::turned.
+    const auto fixed_point = [count, kind = c.update.retraction](const Value& X, Value Y) {
+      const Value U = Y - X;
+      const Value P = kind == Retraction::cayley ? U - product(X, 0.5 * inner(X, U)) : U;
+      for (int k = 0; k < count; ++k) Y = X + 0.5 * (product(P, inner(X, X + Y)) - product(X, inner(P, X + Y)));
+      return Y;
+    };
+    const std::string steps = count == 1 ? "one step" : fmt::format("{} steps", count);
+    const std::size_t first = retraction.offer.edits.size();
+    if (columns_of_a_point(c) > 1)
+      retraction.add(
+          "matches " + steps + " of Newton and Schulz's iteration, which has not converged to the polar factor",
+          retracting(newton_schulz));
+    if (is_cayley(c.update.retraction) && columns_of_a_point(c) == c.model.rank)
+      retraction.add("matches " + steps + " of a fixed-point iteration for the Cayley map, from X + U",
+                     retracting(fixed_point));
+    for (Edit& edit : std::span(retraction.offer.edits).subspan(first)) edit.is_general = count > 1;
+  }
+  if (c.update.retraction != Retraction::exp) return;
+  const auto add = [&](const char* formula, Value (*wrong)(const Value& x, const Value& U, const Value& angle)) {
+    retraction.add(fmt::format("matches the map {}, where the exponential is x cos‖U‖ + U sin‖U‖/‖U‖", formula),
+                   replacing<stages::Retract>([wrong](Trained& p) {
+                     p.x = p.space.constrained() ? wrong(p.x, p.U, column_norms(p.U)) : p.x + p.U;
+                   }));
+  };
+  add("x cos‖U‖ + U sin‖U‖",
+      [](const Value& x, const Value& U, const Value& a) { return math::cos(a) * x + math::sin(a) * U; });
+  add("x cos‖U‖ + U", [](const Value& x, const Value& U, const Value& a) { return math::cos(a) * x + U; });
+  add("x + U sin‖U‖/‖U‖", [](const Value& x, const Value& U, const Value& a) { return x + math::sinc(a) * U; });
+}
+
 void add_wrong_retractions(const Case& c, Offer& offer) {
   const Topic length{offer, Slot::retraction, "no-normalisation"};
   length.add("matches if each state is logged before it is normalised", retract_before_the_step);
@@ -179,10 +217,8 @@ void add_wrong_retractions(const Case& c, Offer& offer) {
   if (columns_of_a_point(c) > 1) {
     retraction.add("matches if each column is normalised alone, so that the columns do not stay orthogonal",
                    dividing_by(column_norms));
-    retraction.add(
-        "matches one step of Newton and Schulz's iteration, which has not converged to the polar factor",
-        retracting([](const Value& /*X*/, const Value& Z) { return 1.5 * Z - 0.5 * product(Z, inner(Z, Z)); }));
   }
+  add_unfinished_retractions(c, retraction);
   if (declares(c, "retract_every"))
     retraction.set("matches if the retraction is taken at every step", {"update.retract_every=1"});
   for (const int k : {2, 3, 4, 5, 8, 10, 20})

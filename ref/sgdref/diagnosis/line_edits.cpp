@@ -69,6 +69,29 @@ std::string id_at(const Rewrite& rewrite, const Site& site, bool in_rule) {
   return "optimiser";
 }
 
+// Where a line reads the result of another, it takes that of one of the last few lines instead, or a term of a sum.
+void add_other_names(const std::vector<Site>& sites, bool in_rule, std::vector<LineEdit>& edits) {
+  for (const Site& site : sites) {
+    const Expression* defined = site.definition(*site.e);
+    if (defined == nullptr) continue;
+    std::vector<Expression> others;
+    if (defined->word == "+" && !has_word(*defined, site.e->word)) others = defined->parts;
+    for (std::size_t k = site.line; k-- > 0 && k + 4 >= site.line;) {
+      const std::string& name = site.lines->lines[k].target;
+      if (!name.empty() && name != site.e->word) others.push_back({Kind::name, name});
+    }
+    for (const Expression& other : others) {
+      const auto apply = [other, address = address_of(site)](Lines& to, double /*v*/) {
+        const std::vector<Site> all = sites_of(to);
+        const auto at = std::ranges::find(all, address, address_of);
+        return at != all.end() && (*at->e = other, true);
+      };
+      edits.push_back(
+          {in_rule ? Slot::rule : Slot::layer, {"stale-value", "another value stands for " + site.e->word}, apply});
+    }
+  }
+}
+
 std::vector<LineEdit> edits_of(Lines lines, const std::set<std::string>& trained, bool in_rule) {
   std::vector<LineEdit> edits;
   const std::vector<Site> sites = sites_of(lines);
@@ -101,6 +124,7 @@ std::vector<LineEdit> edits_of(Lines lines, const std::set<std::string>& trained
         add(*group.first, group.second);
     }
   }
+  add_other_names(sites, in_rule, edits);
   return edits;
 }
 
@@ -160,9 +184,13 @@ void offer_edit(const LineEdit& edit, const std::shared_ptr<const Lines>& lines,
 }
 
 // updated(W) is the log's own next W. A formula of W alone, such as W.T, may stand for it.
-void name_updated_weights(Expression& e, const CustomModel& model, const Site& site, bool inside = false) {
+void name_updated_weights(Expression& e, const CustomModel& model, Site site, bool inside = false) {
   if (e.kind == Kind::call && e.word == "updated") e = Expression(e.parts[0]), inside = true;
-  if (const Expression* defined = inside ? site.definition(e) : nullptr) e = *defined;
+  while (const Expression* defined = inside ? site.definition(e) : nullptr) {
+    e = *defined;
+    // Its own names are those of the lines before it, as in h = h + b.
+    while (&site.lines->lines[site.line].expression != defined) --site.line;
+  }
   if (inside && e.kind == Kind::name) {
     if (std::ranges::count(model.parameters, e.word, &Parameter::name) == 0) refuse("no parameter is updated");
     e.word += "_next";

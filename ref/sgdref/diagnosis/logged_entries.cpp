@@ -89,8 +89,25 @@ Matrix<double> EntryTestbed::in_bounds(const Claim& claim, const Precision& prec
   return {all.data(), all.data() + all.size()};
 }
 
+// An edit may widen its own bounds without limit. So on many steps it must also take away nearly every error that
+// is far outside the right claim's.
+bool EntryTestbed::accounts_for_errors(const Claim& claim) {
+  if (!many_steps_) {
+    const auto count = static_cast<std::uint64_t>(std::clamp(1e7 / step_cost(right_.c), 3.0, 64.0));
+    many_steps_ =
+        std::make_unique<EntryTestbed>(right_, suspects, transitions_, first_bad_, count, entries_, Progress{});
+    own_errors_ = many_steps_->in_bounds(right_, binary64);
+  }
+  const Matrix<double> left = many_steps_->in_bounds(claim, binary64);
+  work += std::exchange(many_steps_->work, 0);
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < std::min(left.size(), own_errors_.size()); ++i)
+    kept += std::abs(left[i]) > std::max(10.0, 0.01 * std::abs(own_errors_[i])) ? 1 : 0;
+  return 10 * kept <= left.size();
+}
+
 bool EntryTestbed::passes(const Claim& claim) {
-  if (!asks_for_its_part_alone) return within_bounds(claim);
+  if (!asks_for_its_part_alone) return within_bounds(claim) && accounts_for_errors(claim);
   GeneralJudge judge(claim);
   for (std::uint64_t index = 0; index < std::min(transitions_.size(), first_bad_ + 32); ++index) {
     const Transition& step = transitions_.read(index);
@@ -100,7 +117,7 @@ bool EntryTestbed::passes(const Claim& claim) {
         std::ranges::any_of(judge.compared(step.x, step.y), is_off))
       return false;
   }
-  return true;
+  return accounts_for_errors(claim);
 }
 
 bool EntryTestbed::widen(const Claim& /*claim*/) {

@@ -32,6 +32,7 @@ class EntryTestbed final : public RuleTestbed {
     std::vector<double> values, weights;
   };
 
+  bool accounts_for_errors(const Claim& claim);
   void take_in(const std::set<std::uint64_t>& indices);
   Entries sketch(const ComparedArray& a, const State& y);
 
@@ -40,6 +41,8 @@ class EntryTestbed final : public RuleTestbed {
   std::size_t entries_;
   std::map<std::uint64_t, std::vector<Entries>> probes_;
   double signal_ = 0;
+  std::unique_ptr<EntryTestbed> many_steps_;
+  Matrix<double> own_errors_;  // on those
 };
 
 }  // namespace sgdref

@@ -244,6 +244,17 @@ void look_ahead_edits(const Claim& claim, Offer& offer) {
   if (!none.empty())
     ahead.add("matches if the step starts from the shifted weights: the shift is never taken back",
               on_the_gradient(on_each(stay)));
+  const auto add_both = [](Claim& p) {
+    Stage& stage = *required<stages::LookAhead>(p);
+    const auto record = [again = stage](Step& step) {
+      const Values first = step.all(&Trained::G);
+      record_stage(again, step);
+      for (std::size_t k = 0; k < first.size(); ++k) step.parameters[k].G = first[k] + step.parameters[k].G;
+    };
+    stage = stages::Custom{record, false, true};
+  };
+  if (!none.empty())
+    ahead.add("matches if the second gradient is added to the first, which is not cleared", add_both);
   if (none.empty() && claim.rule() != nullptr) return;
   Words settings = none;
   settings.emplace_back("update.lookahead=%v");

@@ -135,7 +135,7 @@ void add_other_axes(Table& table) {
   }
   add("E", "False", "an axis is not kept, so that the result broadcasts along another", as_argument("keepdims"));
   for (const char* to : {"A - B[..., None]", "A - ravel(B)", "ravel(A) - B", "A[..., None] - B"})
-    add("A - B", to, "a column is broadcast against a row, so that every sample meets every other");
+    add("A - B", to, "a column is broadcast against a row, so that every sample meets every other", is_trained);
   for (const char* to : {"A @ B.mT", "A.mT @ B", "B @ A"})
     add("A @ B", to, "a factor is transposed or out of place");
   for (const char* to : {"einsum(A, B.mT, C)", "einsum(A, B, C.mT)", "einsum(A, C, B)"})

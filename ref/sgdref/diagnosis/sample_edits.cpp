@@ -151,6 +151,22 @@ void add_broadcast_labels(const Case& c, Offer& offer) {
       misreading(&Inputs::sample, take_means));
 }
 
+void add_mean_sample(const Case& c, Offer& offer) {
+  const auto take_mean = [B = c.update.batch](auto& sample, std::uint64_t row, Sample& out) {
+    Sample other;
+    sample(row / B * B, out);
+    for (std::uint64_t k = 1; k < B; ++k) {
+      sample(row / B * B + k, other);
+      std::tie(out.arrays[0], out.label) = std::pair(out.arrays[0] + other.arrays[0], out.label + other.label);
+    }
+    out.arrays[0] = (1 / static_cast<double>(B)) * out.arrays[0];
+    out.label /= static_cast<double>(B);
+  };
+  Topic{offer, Slot::samples, "batch"}.add("matches if the gradient is taken at the mean of the batch's samples",
+                                           misreading(&Inputs::sample, take_mean));
+  offer.edits.back().is_general = true;
+}
+
 void add_altered_labels(Offer& offer) {
   const Topic labels{offer, Slot::labels, "labels"};
   const auto add = [&](const char* text, double (*label)(double y)) {
@@ -185,6 +201,8 @@ void rarer_sample_edits(const Claim& claim, Offer& offer) {
         "matches if the labels keep their first order when the samples are shuffled",
         leaving_unshuffled([](const Sample& from, Sample& out) { out.label = from.label; }));
   if (c.model.labelled && c.update.batch > 1 && !claim.inputs.rows) add_broadcast_labels(c, offer);
+  if (c.update.batch > 1 && c.update.batch <= 64 && !claim.inputs.rows && c.model.tensors.empty())
+    add_mean_sample(c, offer);
   const auto normalise = [](Sample& out) { out.arrays[0] = (1 / norm(out.arrays[0])) * out.arrays[0]; };
   const Topic scale{offer, Slot::input_scale, "input-scale"};
   if (c.model.tensors.empty())

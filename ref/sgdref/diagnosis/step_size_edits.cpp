@@ -88,15 +88,31 @@ void common_step_size_edits(const Claim& claim, Offer& offer) {
   schedule.add("matches if step_size.npy is ignored after its first entry",
                taking_step_sizes([](std::uint64_t /*t*/) { return 1; }));
   schedule.add("matches if step t takes entry t of step_size.npy; entry t − 1 belongs to it",
-               taking_step_sizes([T = c.steps](std::uint64_t t) { return std::min(t + 1, T); }));
+               [T = c.steps](Claim& p) {
+                 taking_step_sizes([T](std::uint64_t t) { return std::min(t + 1, T); })(p);
+                 p.c.steps = T - 1;  // the case has no entry T
+               });
 }
 
 void rarer_step_size_edits(const Claim& claim, Offer& offer) {
   Topic{offer, Slot::scale, "lower-precision"}.add(
       "matches if the step size is rounded to float",
       misreading(&Inputs::step_size, [](auto& eta, std::uint64_t t) { return to_binary32(eta(t)); }));
+  if (const auto samples_at = claim.inputs.samples_at) {
+    const auto share = [=, B = static_cast<double>(claim.c.update.batch)](std::uint64_t t) {
+      return samples_at(t) / B;
+    };
+    Topic{offer, Slot::gradient, "batch"}.add(
+        "matches if the sum over a short batch is divided by the full batch size",
+        on_the_gradient(on_each([share](Trained& p) { p.G = Step::number("filled", share) * p.G; })));
+  }
   if (claim.c.steps < 3) return;
   const Topic schedule{offer, Slot::schedule, "schedule"};
+  for (std::uint64_t n = 2; claim.inputs.scheduled && n <= std::min<std::uint64_t>(claim.c.steps / 2, 16); ++n) {
+    schedule.add(fmt::format("matches if the schedule advances only once in {} steps", n),
+                 taking_step_sizes([n](std::uint64_t t) { return (t - 1) / n + 1; }));
+    offer.edits.back().is_general = true;
+  }
   if (claim.inputs.scheduled)
     schedule.add("matches if step t takes entry t − 2 of step_size.npy; entry t − 1 belongs to it",
                  taking_step_sizes([](std::uint64_t t) { return std::max<std::uint64_t>(t, 2) - 1; }));

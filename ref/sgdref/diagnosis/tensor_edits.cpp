@@ -111,13 +111,11 @@ void add_gradient_edits(const Claim& claim, const Words& tensors, Offer& offer) 
   offer.families.back().slot = Slot::gradient;
 }
 
-// A vector loop leaves the last entries of each tensor, in C order, as they were.
-void spare_remainders(std::size_t width, Claim& claim) {
-  const auto record = [width](Step& step) {
+// The entries where moves(p) is not positive keep their values and their buffers.
+Change sparing(const std::function<Value(const Trained&)>& moves) {
+  const auto record = [moves](Step& step) {
     for (Trained& p : step.parameters) {
-      Matrix<double> moves(p.size());
-      std::fill_n(moves.data(), width == 1 ? p.size() - 1 : p.size() - p.size() % width, 1.0);
-      const Value mask(p.from_c_order(moves));
+      const Value mask = moves(p);
       p.x = choose(mask, p.x, Value::variable(p.name, p.rows, p.columns));
       for (auto& [name, buffer] : step.buffers) {
         if (name.starts_with(p.name + '.') && !name.ends_with(".exact"))
@@ -125,7 +123,36 @@ void spare_remainders(std::size_t width, Claim& claim) {
       }
     }
   };
-  claim.stages.emplace_back(stages::Custom{record});
+  return [record](Claim& claim) { claim.stages.emplace_back(stages::Custom{record}); };
+}
+
+// A vector loop leaves the last entries of each tensor, in C order, as they were.
+Value all_but_remainder(std::size_t width, const Trained& p) {
+  Matrix<double> moves(p.size());
+  std::fill_n(moves.data(), width == 1 ? p.size() - 1 : p.size() - p.size() % width, 1.0);
+  return Value(p.from_c_order(moves));
+}
+
+// The loss is taken on each of so many equal pieces of the batch, and their gradients are averaged.
+Change in_micro_batches(std::size_t pieces) {
+  return [pieces](Claim& claim) {
+    Model& model = claim.c.model;
+    model.written_gradient = [pieces, whole = model.written_gradient](const Values& x, const Batch& batch) {
+      const std::size_t width = batch.width() / pieces;
+      if (width * pieces != batch.width()) refuse("the batch has no such pieces");
+      Values mean(x.size(), Value(0.0));
+      for (std::size_t k = 0; k < pieces; ++k) {
+        Batch piece = batch;
+        for (Value* A : {piece.arrays.data(), &piece.unrounded}) {
+          const Scoped<Zone> as_read(recorder.zone, A->node().zone);
+          *A = columns_of(*A, k * width, width);
+        }
+        const Values G = whole(x, piece);
+        for (std::size_t j = 0; j < G.size(); ++j) mean[j] = mean[j] + G[j] / Value(static_cast<double>(pieces));
+      }
+      return mean;
+    };
+  };
 }
 
 // The model's gradient is taken at the weights that the log has a step earlier.
@@ -168,13 +195,15 @@ void tensor_step_edits(const Suspects& suspects, Offer& offer) {
                   scaling_steps);
   add_own_factors(suspects.gradient_factors, suspects.onset, {offer, Slot::gradient, "gradient-scale"}, "gradient",
                   scaling_gradients);
-  if (suspects.tensors.empty()) return;
-  const std::string matches = "matches if " + for_tensors(suspects.tensors);
-  Topic{offer, Slot::tensor_step, "frozen"}.add(matches + "no step is taken", scaling_steps(suspects.tensors, 0));
-  Topic{offer, Slot::tensor_step, "step-scale"}
-      .fit(matches + "the step is %v times the case's", {1}, {},
-           [tensors = suspects.tensors](double v) { return scaling_steps(tensors, v); })
-      .positive = false;
+  for (const Words& tensors : suspects.finer_choices()) {
+    if (tensors.empty()) continue;
+    const std::string matches = "matches if " + for_tensors(tensors);
+    Topic{offer, Slot::tensor_step, "frozen"}.add(matches + "no step is taken", scaling_steps(tensors, 0));
+    const auto scaled = [tensors](double v) { return scaling_steps(tensors, v); };
+    Topic{offer, Slot::tensor_step, "step-scale"}
+        .fit(matches + "the step is %v times the case's", {1}, {}, scaled)
+        .positive = false;
+  }
 }
 
 // Once, at the first bad step, as after a checkpoint; or every so many steps, as at each epoch.
@@ -209,6 +238,15 @@ void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
         "matches if the gradient is taken at the weights of the step before",
         at_earlier_weights(suspects.earlier_state));
   if (!claim.c.model.custom) return;
+  for (const Words& tensors : suspects.choices()) {
+    Topic{offer, Slot::loops, "optimiser"}.add(
+        "matches if " + for_tensors(tensors) +
+            "the update skips the entries whose gradient is zero, as a sparse optimiser does",
+        sparing([tensors](const Trained& p) {
+          return is_chosen(tensors, p) ? math::by_sign(p.G, 1, 1) : broadcast(Value(1.0), p.rows, p.columns);
+        }));
+    offer.edits.back().is_general = true;
+  }
   for (const std::size_t width : {1, 2, 4, 8, 16, 32}) {
     Topic{offer, Slot::loops, "dropped-coordinates"}.add(
         width == 1
@@ -216,7 +254,7 @@ void tensor_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
             : fmt::format(
                   "matches if the update misses the entries of each tensor that are left over after groups of {}",
                   width),
-        std::bind_front(spare_remainders, width));
+        sparing(std::bind_front(all_but_remainder, width)));
     offer.edits.back().may_be_right = true;
   }
 }
@@ -249,6 +287,14 @@ void custom_sample_edits(const Claim& claim, Offer& offer) {
         leaving_unshuffled([first, size = entries_in(inputs[k].shape)](const Sample& from, Sample& out) {
           std::copy_n(from.arrays[0].data() + first, size, out.arrays[0].data() + first);
         }));
+  }
+  for (const std::size_t pieces : {2, 3, 4}) {
+    if (B % pieces != 0) continue;
+    Topic{offer, Slot::gradient, "batch"}.add(
+        fmt::format("matches if the loss is taken on each of {} equal pieces of the batch, and then averaged",
+                    pieces),
+        in_micro_batches(pieces));
+    offer.edits.back().is_general = true;
   }
   for (const std::uint64_t kept : std::set{B - 1, B - B % 4, B - B % 8, B / 2}) {
     for (const bool from_the_end : {false, true}) {

@@ -46,7 +46,7 @@ class Interpreter {
       case Kind::call: return call(e);
       case Kind::index: return indexed(e);
       case Kind::conditional: return value_of(e.parts[holds(e.parts[1]) ? 0 : 2]);
-      case Kind::slice: case Kind::keyword: case Kind::ellipsis: break;
+      case Kind::slice: case Kind::keyword: case Kind::ellipsis: refuse("this is no value");  // an edit may put one anywhere
       // clang-format on
       case Kind::tuple: {
         std::vector<Object> items;
