@@ -2,9 +2,9 @@
 
 import pytest
 from wrong import MISTAKES
+from wrong_outcomes import is_named, is_named_afresh, judge, judge_afresh
 from wrong_programs_blind import PROGRAMS
 from wrong_programs_further import UNSEEN
-from wrong_table import is_named, is_named_afresh, judge, judge_afresh
 
 # In float, a recomputed label differs from the stored one by no more than rounding may.
 BLIND_IN_FLOAT = {"noiseless labels recomputed from θ"}
@@ -28,6 +28,7 @@ def test_nine_in_ten_first_diagnoses_are_right():
     assert len(missed) <= len(MISTAKES) / 10, missed
 
 
+@pytest.mark.long
 def test_programs_written_afresh_fail_with_a_report_and_four_in_five_are_named():
     for program in PROGRAMS:
         assert judge_afresh(program, wrong=False), program.name
