@@ -36,6 +36,8 @@ struct Arguments {
   std::vector<std::string> scales, varied;
   std::size_t threads = 0;
 
+  PathsRequest paths;
+
   StudyRequest study;
   std::string accumulate;
 
@@ -214,7 +216,8 @@ struct CommandLine {
     option("--runs-axis K", request.runs_axes, "This axis of the log counts runs; nested runs have several")
         ->delimiter(',');
     auto* inputs = option("--inputs FILE", a.inputs, "An archive or a table with the samples and the labels");
-    auto* law = latest->add_flag("--law", request.law, "The overlaps come from your own generator: test their law");
+    auto* law = latest->add_flag("--law", request.law,
+                                 "The overlaps or the loss come from your own generator: test their law");
     law->excludes(inputs);
     option("--false-alarm", request.false_alarm_rate, "How often a right program may fail that test")
         ->needs(law)
@@ -276,6 +279,25 @@ struct CommandLine {
     option("--shard K/N", a.shard, "Do one share of the runs; by default read from mpirun or Slurm");
     threads_option(a.threads);
     option("--out DIR", a.out, "The folder; the same command resumes it")->required();
+  }
+
+  void declare_paths(CLI::App& app) {
+    command(app, "paths", "Many runs of M, Q and the loss, beside their limit for large N", [this] {
+      return paths_command(load_case(a.path, a.settings), a.paths, a.out.value_or(""), a.force, progress);
+    });
+    case_options("CASE", "A case file");
+    option("--runs R", a.paths.runs, "Seeds, from the case's seed on")
+        ->transform(decimal_count)
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str();
+    option("--points K", a.paths.points, "Evenly spaced steps to keep, after the start")
+        ->transform(decimal_count)
+        ->check(CLI::Range(1, 100'000'000))
+        ->capture_default_str();
+    latest->add_flag("--full", a.paths.full, "Simulate in full even where the chain is exact");
+    threads_option(a.paths.threads);
+    option("--out DIR", a.out, "The folder to write")->required();
+    latest->add_flag("--force", a.force, "Replace earlier paths");
   }
 
   void declare_study(CLI::App& app) {
@@ -368,6 +390,7 @@ Result carry_out(int argc, char** argv, const Progress& progress) {
   line.declare_show(app);
   line.declare_analyze(app);
   line.declare_sweep(app);
+  line.declare_paths(app);
   line.declare_study(app);
   line.declare_catalogue(app);
   try {

@@ -13,7 +13,6 @@
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/commands/commands.hpp"
-#include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/io/case_names.hpp"
 #include "sgdref/report/results.hpp"
@@ -120,6 +119,7 @@ Json roles(const Call& call) {
   const Case c = call.declared();
   Json found = Json::object();
   for (const std::string name : call.json.at("names")) {
+    if (call.json.value("law", false) && names_a_loss(name)) found[name] = false;
     if (has_a_role(c, name)) found[name] = (c.model.custom ? log_role_in(c, name) : role_of(name)) == "x";
   }
   return found;
@@ -288,24 +288,42 @@ Json paths(const Call& call) {
     call.sink.open(name, Stored::float64, {values->columns(), values->rows()});
     call.sink.append(name, {values->data(), values->size()});
   }
-  return {{"step", found.steps}, {"measure", Gauge(c.model).name()}, {"method", found.by_chain ? "chain" : "full"}};
+  if (found.states.size() != 0)
+    send_overlaps(c, found.states, {found.steps.size(), found.gauges.rows()}, call.sink);
+  return {{"step", found.steps},
+          {"measure", Gauge(c.model).name()},
+          {"method", found.by_chain ? "chain" : "full"},
+          {"case", *c.json}};
+}
+
+Json losses(const Call& call) {
+  const Case c = call.read_case();
+  const std::vector<double> entries = named_arrays(call.groups.at("log")).at("states").read_all();
+  Matrix<double> states(entries.data(), entries.data() + entries.size());
+  const std::size_t size = blank_overlaps(c).flat().size();
+  if (entries.size() % size != 0) refuse("the overlaps do not have the case's shapes");
+  states.reshape(size, entries.size() / size);
+  call.sink.open("loss", Stored::float64, {states.columns()});
+  call.sink.append("loss", losses_of(c, states, call.threads(), call.progress));
+  return Json::object();
+}
+
+Json limit(const Call& call) {
+  const Case c = call.read_case();
+  const std::vector<std::uint64_t> steps = call.json.at("steps");
+  send_limit(c, steps, limit_of(c, steps, call.threads(), call.progress), call.sink);
+  return Json::object();
 }
 
 // Runs a command without the GIL, and takes it back now and then to let Python see a Ctrl-C.
 nb::tuple answer(const std::string& command, const std::string& request,
                  const std::map<std::string, Buffers>& groups) {
   using Clock = std::chrono::steady_clock;
-  static const std::map<std::string, Json (*)(const Call&)> commands{{"produce", produce},
-                                                                     {"judge", judge},
-                                                                     {"analyse", analyse},
-                                                                     {"law", law},
-                                                                     {"sweep", sweep},
-                                                                     {"study", study},
-                                                                     {"paths", paths},
-                                                                     {"roles", roles},
-                                                                     {"show", show},
-                                                                     {"step_choices", step_choices},
-                                                                     {"step_example", one_step}};
+  static const std::map<std::string, Json (*)(const Call&)> commands{
+      {"produce", produce},      {"judge", judge}, {"analyse", analyse}, {"law", law},
+      {"sweep", sweep},          {"study", study}, {"paths", paths},     {"losses", losses},
+      {"limit", limit},          {"roles", roles}, {"show", show},       {"step_choices", step_choices},
+      {"step_example", one_step}};
   MemorySink sink;
   std::string text;
   {

@@ -7,7 +7,7 @@ from ._assert_step import assert_step
 from ._catalogue import Entry, catalogue
 from ._convert import Case
 from ._runs import Run, golden, run, samples, show
-from ._theory import HittingLaw, Paths, analyze, hitting_law, paths, study, sweep
+from ._theory import HittingLaw, Limit, Paths, analyze, hitting_law, paths, study, sweep
 from ._trace import trace
 from ._verify import Verdict, assert_trajectory, verify
 from ._watch import Watch, watch
@@ -16,6 +16,7 @@ __all__ = [
     "Case",
     "Entry",
     "HittingLaw",
+    "Limit",
     "Paths",
     "Run",
     "Verdict",

@@ -4,7 +4,8 @@ import csv
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from ._convert import Case, call, precision_name
 
 Folder = str | os.PathLike[str] | None
+_TRAINED = ("second_layer", "bias", "output_bias")
 
 
 def analyze(
@@ -46,14 +48,62 @@ def hitting_law(case: Case, *, until: float = 0.5, steps: object = ()) -> Hittin
 
 
 @dataclass(frozen=True, eq=False)
+class Limit:
+    """The limit N → ∞ at each `step`. `error` is that of the worst entry, and `trained` has the other layers."""
+
+    step: NDArray[np.int64]
+    M: NDArray[np.float64]
+    Q: NDArray[np.float64]
+    loss: NDArray[np.float64]
+    error: NDArray[np.float64]
+    trained: dict[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True, eq=False)
 class Paths:
-    """`overlap[k, r]` is run r's at `step[k]`, and `bands[q][k]` their quantile q. `measure` is "m", "|m|", …."""
+    """`overlap[k, r]` is run r's at `step[k]`, and `bands[q][k]` their quantile q. `measure` is "m", "|m|", ….
+
+    `M[k, r]` and `Q[k, r]` are that run's matrices. `loss` and `limit` are computed when they are first asked for.
+    """
 
     step: NDArray[np.int64]
     overlap: NDArray[np.float64]
     bands: dict[float, NDArray[np.float64]]
     measure: str
     method: str
+    _case: Case = field(repr=False)
+    _threads: int | None = field(repr=False)
+    _arrays: dict[str, NDArray[np.float64]] = field(repr=False)
+
+    def _kept(self) -> dict[str, NDArray[np.float64]]:
+        if not self._arrays:
+            raise ValueError("M and Q would have over 10⁸ numbers in all; take fewer runs or points")
+        return self._arrays
+
+    @property
+    def M(self) -> NDArray[np.float64]:
+        return self._kept()["M"]
+
+    @property
+    def Q(self) -> NDArray[np.float64]:
+        return self._kept()["Q"]
+
+    @property
+    def trained(self) -> dict[str, NDArray[np.float64]]:
+        return {name: self._kept()[name] for name in _TRAINED if name in self._kept()}
+
+    @cached_property
+    def loss(self) -> NDArray[np.float64]:
+        parts = [self.M.swapaxes(-1, -2), self.Q, *self.trained.values()]
+        states = np.concatenate([part.reshape(self.overlap.size, -1) for part in parts], axis=1)
+        found = call("losses", self._case, {"log": {"states": states}}, threads=self._threads)
+        return np.reshape(found["loss"], self.overlap.shape)
+
+    @cached_property
+    def limit(self) -> Limit:
+        found = call("limit", self._case, steps=self.step.tolist(), threads=self._threads)
+        trained = {name: found.pop(name) for name in _TRAINED if name in found}
+        return Limit(**found, trained=trained)
 
 
 def paths(
@@ -69,7 +119,9 @@ def paths(
     levels = [float(q) for q in quantiles]
     found = call("paths", case, runs=runs, points=points, quantiles=levels, full=full, threads=threads)
     bands = dict(zip(levels, found["bands"], strict=True))
-    return Paths(np.array(found["step"], np.int64), found["overlap"], bands, found["measure"], found["method"])
+    arrays = {name: found[name] for name in ("M", "Q", *_TRAINED) if name in found}
+    step = np.array(found["step"], np.int64)
+    return Paths(step, found["overlap"], bands, found["measure"], found["method"], found["case"], threads, arrays)
 
 
 def _cell(text: str) -> int | float | str | None:

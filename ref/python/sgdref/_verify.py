@@ -126,7 +126,7 @@ def verify(
     named, states = {}, x
     if isinstance(x, Mapping):
         log = {str(name): x[name] for name in x}
-        is_states = call("roles", case, names=list(log))
+        is_states = call("roles", case, names=list(log), law=law)
         # The entries that mean nothing need not be numbers.
         named = {
             name: log[name]

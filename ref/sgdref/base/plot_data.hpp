@@ -9,13 +9,13 @@
 namespace sgdref {
 
 struct Series {
-  enum class Style { line, dashed, points };
+  enum class Style { line, dashed, points, band };
 
   std::string label;  // empty for none
   Style style = Style::line;
   int colour = 0;  // −1 is black
   std::vector<double> x, y;
-  std::vector<double> low, high;  // error bars, for points
+  std::vector<double> low, high;  // error bars, for points; or the edges of a band about a line
 
   void add(double at, double value) {
     x.push_back(at);

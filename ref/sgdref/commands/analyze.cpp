@@ -222,7 +222,8 @@ void add_selection(const Case& c, Result& result) {
   result.json.update({{"start_overlap", matrix_json(M, c.model)},
                       {"near_tie", false},
                       {"permutation", Json(c.model.rank, nullptr)}});
-  result.text += fmt::format("greedy maximum selection for the case's start, at N = {}:\n", c.dimension);
+  result.text +=
+      fmt::format("without noise, greedy maximum selection for the case's start, at N = {}:\n", c.dimension);
   for (const Selection& pair : greedy_selection(spikes, M)) {
     const EarlyGrowth growth{spikes.order, spikes.snrs[pair.spike] * spikes.snrs[pair.column],
                              M(pair.spike, pair.column)};
@@ -327,6 +328,7 @@ Result analyze_command(const Case& c, const std::vector<std::string>& at, const 
     return result;
   }
   if (spikes) add_selection(c, result);
+  if (spikes) add_permutations(with_start_as_overlap(c), request.until, result);
   if (shape.rho > 0) add_flow(c, shape, result);
   return result;
 }

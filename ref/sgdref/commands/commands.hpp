@@ -3,9 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/experiments/study.hpp"
 #include "sgdref/experiments/sweep.hpp"
 #include "sgdref/io/folder_writer.hpp"
+#include "sgdref/theory/limit.hpp"
 #include "sgdref/verify/verdict_text.hpp"
 #include "sgdref/verify/verify.hpp"
 
@@ -37,6 +39,12 @@ Result sweep_command(const Sweep& request, const fs::path& folder, const std::op
                      std::size_t threads, const Progress& progress);
 Result study_command(const Case& c, const StudyRequest& request, const fs::path& folder, bool replace,
                      const Progress& progress);
+
+Result paths_command(const Case& c, const PathsRequest& request, const fs::path& target, bool replace,
+                     const Progress& progress);
+// M, Q and each further parameter, from columns of flat Overlaps. `leading` has the axes that count those.
+void send_overlaps(const Case& c, const Matrix<double>& states, const Shape& leading, ArraySink& sink);
+void send_limit(const Case& c, const std::vector<std::uint64_t>& steps, const Limit& limit, ArraySink& sink);
 
 struct VerifyRequest {
   VerifyOptions options;
@@ -86,6 +94,9 @@ struct LawRequest {
   bool best_delta = true;
 };
 Result analyze_command(const Case& c, const std::vector<std::string>& at, const LawRequest& request = {});
+
+// For several spikes, from a start that is random or given by its overlaps.
+void add_permutations(const Case& c, double level, Result& result);
 
 // P(T ≤ t) with its error at each of `steps`, or at 200 steps that span the law; and the deciles.
 Json hitting_law_curve(const Case& c, double until, std::vector<double> steps);

@@ -7,7 +7,7 @@
 #include "sgdref/judge/companions.hpp"
 #include "sgdref/judge/decide.hpp"
 #include "sgdref/judge/saved_inputs.hpp"
-#include "sgdref/verify/law.hpp"
+#include "sgdref/verify/matrix_law.hpp"
 
 namespace sgdref {
 namespace {
@@ -200,7 +200,10 @@ Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequ
   require_theory(problem.c, "--law");
   if (request.runs_axes.size() > 1) refuse("--runs-axis: --law takes one axis of runs");
   const int runs_axis = request.runs_axes.empty() ? 1 : request.runs_axes[0];
+  const bool of_matrices = needs_matrix_law(problem.c, saved);
+  if (of_matrices && runs_axis != 0 && runs_axis != 1) refuse("--runs-axis: --law takes the axis 0 or 1 here");
   for (auto& [role, array] : saved.arrays) {
+    if (of_matrices) break;
     const bool runs_first = runs_axis == 0 || runs_axis == -static_cast<int>(array.shape().size());
     // An overlap may be saved as a 1×1 matrix.
     Shape shape = array.shape();
@@ -214,8 +217,9 @@ Verdict verify_saved(const Problem& problem, SavedArrays saved, const VerifyRequ
   const Inputs constant{.step_size = [eta = problem.c.step_size](std::uint64_t /*t*/) { return eta; }};
   require_same_inputs({problem.c, constant}, saved.inputs, {}, request.options.precision.value_or(binary32));
   require_fixed_parts(problem.c, saved.arrays, request.options.precision.value_or(binary32));
-  Verdict verdict =
-      judge_by_law(problem.c, saved, {request.steps, request.false_alarm_rate, request.options}, progress);
+  const LawOptions options{request.steps, request.false_alarm_rate, request.options};
+  Verdict verdict = of_matrices ? judge_by_matrix_law(problem.c, saved, runs_axis == 0, options, progress)
+                                : judge_by_law(problem.c, saved, options, progress);
   name_the_source(saved, verdict);
   return verdict;
 }

@@ -1,6 +1,8 @@
 // The diagnosis of a log that was judged by the envelope.
 #include "sgdref/diagnosis/diagnose.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
+#include "sgdref/theory/chain.hpp"
+#include "sgdref/theory/matrix_chain.hpp"
 
 namespace sgdref {
 namespace {
@@ -98,12 +100,14 @@ std::vector<Explanation> diagnose_envelope(const Claim& right, Envelope& envelop
   verdict.pictures.push_back(testbed.picture(std::min<std::uint64_t>(envelope.log.rows(), 2 * bad + 64)));
   std::vector<Explanation> found;
   if (t > 0 || envelope.log.holds == Log::Holds::states) found = search(right, testbed, {}, {});
+  const bool has_law = !chain_obstacle(right.c) || !matrix_chain_obstacle(right.c);
   if (found.empty() && t > 0 && bad <= 1 && right.inputs.drawn)
-    verdict.observed.emplace_back(
-        "It is off from its first step, as a run from another generator is. Give the "
-        "run's own samples, or judge it with --law.");
+    verdict.observed.push_back(fmt::format(
+        "It is off from its first step, as a run from another generator is. Give the run's own samples{}.",
+        has_law ? ", or judge it with --law" : ""));
   if (t > 0 || !found.empty()) return found;
-  const char* message = "row 0 is not the start; for a run from your own generator, use --law";
+  const char* message =
+      has_law ? "row 0 is not the start; for a run from your own generator, use --law" : "row 0 is not the start";
   return {{{Slot::radius, {"wrong-start", message}, {}, checked_apart}}};
 }
 

@@ -7,6 +7,7 @@
 #include "sgdref/run/run.hpp"
 #include "sgdref/theory/chain.hpp"
 #include "sgdref/theory/landscape.hpp"
+#include "sgdref/theory/matrix_chain.hpp"
 #include "sgdref/theory/spikes.hpp"
 
 namespace sgdref {
@@ -106,6 +107,22 @@ void follow_lanes(const Case& c, std::span<const std::uint64_t> seeds, bool by_c
   }
 }
 
+void follow_matrices(const Case& c, std::span<const std::uint64_t> seeds, const Watcher& is_over,
+                     const Progress& progress) {
+  const Gauge gauge(c.model);
+  MatrixChains chains(c, {seeds.begin(), seeds.end()});
+  std::vector<std::size_t> running(seeds.size());
+  std::iota(running.begin(), running.end(), 0);
+  for (std::uint64_t t = 0; !running.empty(); ++t) {
+    if (t > 0) chains.step();
+    std::erase_if(running, [&](std::size_t lane) {
+      const Matrix<double> M = chains.overlaps(lane).cosines();
+      return all_finite(M) ? is_over(lane, t, std::array{gauge(M)}) : (is_over(lane, t, {}), true);
+    });
+    report(progress, static_cast<double>(t) / static_cast<double>(c.steps));
+  }
+}
+
 }  // namespace
 
 Matrix<double> cosines(const Matrix<double>& theta, const Matrix<double>& x) {
@@ -161,7 +178,7 @@ std::string Gauge::name() const {
 }
 
 std::size_t runs_side_by_side(const Case& c, bool by_chain) {
-  return by_chain && !c.space().mixes_columns() ? Lanes::count : 1;
+  return by_chain && !(has_chain(c) && c.space().mixes_columns()) ? Lanes::count : 1;
 }
 
 void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, bool by_cosines,
@@ -170,7 +187,9 @@ void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> se
   for (std::size_t run = 0; run < seeds.size(); run += width) {
     if (width > 1) {
       const auto in_lane = [&](std::size_t lane, auto t, auto gauges) { return is_over(run + lane, t, gauges); };
-      follow_lanes(c, seeds.subspan(run, std::min(width, seeds.size() - run)), by_cosines, in_lane, progress);
+      const auto some = seeds.subspan(run, std::min(width, seeds.size() - run));
+      if (has_chain(c)) follow_lanes(c, some, by_cosines, in_lane, progress);
+      if (!has_chain(c)) follow_matrices(c, some, in_lane, progress);
       continue;
     }
     const auto step = single_run(c, by_chain, seeds[run], by_cosines);

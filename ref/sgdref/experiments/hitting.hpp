@@ -78,7 +78,7 @@ inline std::uint64_t steps_between_losses(const Case& c) {
 // They may go beyond the case's last step. A run that breaks down at step t is seen once more, without any.
 using Watcher = std::function<bool(std::size_t run, std::uint64_t t, std::span<const double> gauges)>;
 
-// Follows one run for each seed until it is over. Chains of one vector go several at a time.
+// Follows one run for each seed until it is over. Most chains go several at a time.
 void follow_runs(const Case& c, bool by_chain, std::span<const std::uint64_t> seeds, bool by_cosines,
                  const Watcher& is_over, const Progress& progress);
 std::size_t runs_side_by_side(const Case& c, bool by_chain);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sgdref/experiments/hitting.hpp"
+#include "sgdref/theory/overlaps.hpp"
 
 namespace sgdref {
 
@@ -18,8 +19,17 @@ struct OverlapPaths {
   std::vector<std::uint64_t> steps;
   Matrix<double> gauges;  // column k has every run at steps[k]; NaN once a run has broken down
   Matrix<double> bands;   // column q has that quantile at every step
+  // Column k·runs + r is the flat Overlaps of run r at steps[k]. It is empty if it would be past the limit.
+  Matrix<double> states;
 };
 
+// The shapes of a case's overlaps, which `with` fills.
+Overlaps blank_overlaps(const Case& c);
+
 OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Progress& progress = {});
+
+// The population loss of each column of `states`.
+std::vector<double> losses_of(const Case& c, const Matrix<double>& states, std::size_t threads,
+                              const Progress& progress);
 
 }  // namespace sgdref

@@ -26,7 +26,8 @@ struct Sweep {
   // False only for a stored sweep that was begun with another meaning: its overlap is θᵀx even for free weights,
   // and its best value is chosen by arrivals alone.
   bool recovery_is_staying = true;
-  bool papers_chains_only = false;  // a stored sweep that was begun when only those existed keeps to them
+  // A stored sweep keeps to the chains that there were when it was begun.
+  enum class Chains { of_the_papers, of_vectors_and_spikes, of_matrices } chains = Chains::of_matrices;
 
   // Adds an axis.
   void add_varied(const std::string& key, std::vector<Json> its_values);

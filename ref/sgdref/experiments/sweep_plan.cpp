@@ -7,6 +7,7 @@
 #include "sgdref/experiments/sweep.hpp"
 #include "sgdref/io/case_file.hpp"
 #include "sgdref/theory/chain.hpp"
+#include "sgdref/theory/matrix_chain.hpp"
 
 namespace sgdref {
 namespace {
@@ -38,6 +39,11 @@ std::string set_varied(Json& json, const std::string& key, const std::vector<Jso
   std::string text = values[k].is_string() ? values[k].get<std::string>() : values[k].dump();
   label += fmt::format("{}{} = {}", label.empty() ? "" : ", ", key, text);
   return text;
+}
+
+bool has_chain_among(Sweep::Chains chains, const Case& c) {
+  if (has_chain(c)) return chains != Sweep::Chains::of_the_papers || has_papers_chain(c);
+  return chains == Sweep::Chains::of_matrices && prefers_matrix_chain(c);
 }
 
 std::optional<std::uint64_t> whole_number(std::string_view text) {
@@ -120,8 +126,7 @@ std::vector<SweepPoint> sweep_points(const Sweep& sweep) {
       for (const auto& [key, exponent] : sweep.scales)
         scale_field(json, key, std::pow(static_cast<double>(N) / base.N(), exponent), sweep.name);
       point.c = parse_case(json, base.model.custom ? sweep.name : fmt::format("{} (at N = {})", sweep.name, N));
-      point.by_chain = !sweep.full && !base.model.custom && has_chain(point.c) &&
-                       (!sweep.papers_chains_only || has_papers_chain(point.c));
+      point.by_chain = !sweep.full && !base.model.custom && has_chain_among(sweep.chains, point.c);
       if (!point.by_chain) require_room(point.c, sizeof(double));
     }
   }

@@ -15,7 +15,9 @@ Sweep with_stored_meaning(Sweep sweep, const fs::path& folder) {
   if (!fs::is_regular_file(folder / "sweep.json")) return sweep;
   const Json stored = read_json(folder / "sweep.json");
   sweep.recovery_is_staying = stored.contains(Json::json_pointer("/sweep/recovery"));
-  sweep.papers_chains_only = !stored.contains("chains");
+  sweep.chains = !stored.contains("chains")  ? Sweep::Chains::of_the_papers
+                 : stored["chains"] == "all" ? Sweep::Chains::of_vectors_and_spikes
+                                             : Sweep::Chains::of_matrices;
   return sweep;
 }
 
@@ -28,7 +30,7 @@ void begin_sweep(const Sweep& sweep, const fs::path& folder) {
   if (!fs::exists(file)) {
     if (used) refuse("{}: holds files, and no sweep; choose another folder", folder.string());
     // Of sweeps that start together, the first to write has the folder.
-    write_file(file, json_text({{"format", sweep_format}, {"sweep", identity}, {"chains", "all"}}),
+    write_file(file, json_text({{"format", sweep_format}, {"sweep", identity}, {"chains", "matrices"}}),
                [] { return false; });
   }
   const Json json = read_json(file);

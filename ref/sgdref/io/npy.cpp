@@ -152,6 +152,19 @@ std::string npy_header(Stored type, const Shape& shape) {
   return std::string(npy_magic) + version_and_length + dict;
 }
 
+void write_npz(const fs::path& path, const std::map<std::string, std::string>& members) {
+  std::unique_ptr<zip_t, decltype(&zip_discard)> zip(zip_open(path.c_str(), ZIP_CREATE | ZIP_EXCL, nullptr),
+                                                     zip_discard);
+  if (!zip) refuse_unwritten(path);
+  for (const auto& [name, bytes] : members) {
+    zip_source_t* source = zip_source_buffer(zip.get(), bytes.data(), bytes.size(), 0);
+    const zip_int64_t index = zip_file_add(zip.get(), (name + ".npy").c_str(), source, 0);
+    if (index < 0 || zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) != 0) refuse_unwritten(path);
+  }
+  if (zip_close(zip.get()) != 0) refuse_unwritten(path);
+  std::ignore = zip.release();
+}
+
 std::string npy_data(Stored type, std::span<const double> values) {
   if (type == Stored::float32) return bytes_as<float>(values);
   return type == Stored::float64 ? bytes_as<double>(values) : bytes_as<std::int64_t>(values);

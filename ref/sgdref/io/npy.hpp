@@ -24,5 +24,7 @@ Archive open_npz(const fs::path& path, const std::function<bool(const std::strin
 enum class Stored { float32, float64, int64 };
 std::string npy_header(Stored type, const Shape& shape);
 std::string npy_data(Stored type, std::span<const double> values);
+// Each member is the content of a .npy file. Nothing is compressed.
+void write_npz(const fs::path& path, const std::map<std::string, std::string>& members);
 
 }  // namespace sgdref

@@ -92,7 +92,8 @@ SavedArrays from_folder(const fs::path& folder, const Case& c, bool law) {
 
 SavedArrays from_archive(const fs::path& path, const Case& c, const Choosing& choosing) {
   const Archive archive = open_npz(path, [&](const std::string& name, bool alone) {
-    return alone || has_a_role(c, name) || plain_name(name) == plain_name(choosing.column.value_or(""));
+    return alone || has_a_role(c, name) || (choosing.law && names_a_loss(name)) ||
+           plain_name(name) == plain_name(choosing.column.value_or(""));
   });
   return saved_among(archive.arrays, archive.names, path.string(), c, choosing);
 }
@@ -122,6 +123,7 @@ SavedArrays custom_among(const Arrays& named, const std::vector<std::string>& al
 std::optional<std::string> role_in_log(const Case& c, const std::string& name, const Array& array, bool alone,
                                        const Choosing& choosing) {
   std::optional<std::string> role = role_of(name) ? role_of(name) : log_role_in(c, name);
+  if (choosing.law && names_a_loss(name) && (!choosing.column || names_a_loss(*choosing.column))) return "loss";
   const bool judged = role == "x" || role == "overlap";
   if (choosing.column && plain_name(name) == plain_name(*choosing.column)) return judged ? role : "x";
   if (choosing.column && judged) return {};
@@ -185,6 +187,8 @@ std::size_t rank_as_steps(const std::string& name) {
   return std::ranges::find(step_names, plain_name(name)) - step_names.begin();
 }
 
+bool names_a_loss(const std::string& name) { return plain_name(name) == "loss" || plain_name(name) == "losses"; }
+
 bool is_companion(const std::string& role) {
   return std::ranges::count(Names{"overlap", "Q", "norm", "second_layer", "bias", "output_bias"}, role) > 0;
 }
@@ -212,7 +216,8 @@ SavedArrays saved_among(const Arrays& named, const std::vector<std::string>& all
     }
   }
   const bool both = name_of.contains("x") && name_of.contains("overlap");
-  const auto judged = name_of.find(name_of.contains("x") && !(both && choosing.law) ? "x" : "overlap");
+  auto judged = name_of.find(name_of.contains("x") && !(both && choosing.law) ? "x" : "overlap");
+  if (judged == name_of.end()) judged = name_of.find("loss");
   if (judged == name_of.end() && choosing.column)
     refuse("--column {:.40}: {} has no such array; it has: {}", *choosing.column, place, listed(all));
   if (judged == name_of.end())
@@ -233,7 +238,9 @@ SavedArrays open_saved(const fs::path& path, const Case& c, const Choosing& choo
            path.string());
   if (kind == FileKind::table) return log_in_table(table_in(path), c, choosing);
   if (choosing.column) refuse("--column: {} is neither a table nor an archive", path.string());
-  return fs::is_directory(path) ? from_folder(path, c, choosing.law) : SavedArrays{{{"x", open_npy(path)}}};
+  return fs::is_directory(path)
+             ? from_folder(path, c, choosing.law)
+             : SavedArrays{{{choosing.law && names_a_loss(path.stem().string()) ? "loss" : "x", open_npy(path)}}};
 }
 
 Arrays open_inputs(const fs::path& path, const Case& c, const std::string& role) {

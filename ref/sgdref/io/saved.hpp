@@ -49,6 +49,8 @@ std::optional<std::string> role_among_inputs(const Case& c, const std::string& n
 bool has_a_role(const Case& c, const std::string& name);
 // Of several names for the steps, the one of the lowest rank counts: `step` before `t`, which may be a time.
 std::size_t rank_as_steps(const std::string& name);
+// Such an array has a role under --law alone, where the log has no overlaps.
+bool names_a_loss(const std::string& name);
 // Whether an array of that role follows from the state, and so can be judged beside it.
 bool is_companion(const std::string& role);
 

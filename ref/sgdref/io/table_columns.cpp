@@ -134,6 +134,9 @@ std::string states_or_overlaps(const Table& table, const Columns& columns, const
       states.push_back(stem);
     if (role == "overlap" || (runs && (stem == "run" || stem == "seed"))) overlaps.push_back(stem);
   }
+  for (const auto& entry : columns.groups) {
+    if (law && overlaps.empty() && names_a_loss(entry.first)) return entry.first;
+  }
   std::vector<std::string>& fitting = states.empty() ? overlaps : states;
   if (fitting.size() > 1) std::erase_if(fitting, [](const std::string& stem) { return role_of(stem) != "x"; });
   if (fitting.size() != 1)
@@ -308,6 +311,10 @@ SavedArrays log_in_table(Table table, const Case& c, const Choosing& choosing) {
   const Indices rows = logged_rows(table, columns, columns.groups.at(judged));
   SavedArrays saved = log_of(table, columns, c, judged, rows);
   saved.chosen = columns.groups.size() > 1 || choosing.column;
+  if (choosing.law && names_a_loss(judged)) {
+    saved.arrays.emplace("loss", saved.arrays.extract(saved.arrays.contains("x") ? "x" : "overlap").mapped());
+    return saved;
+  }
   for (const auto& [stem, group] : columns.groups) {
     const bool passed_over = role_of(stem) == "overlap" && (choosing.column || choosing.law);
     if (group != columns.groups.at(judged) && !passed_over) add_beside(saved, table, columns, c, stem, rows);

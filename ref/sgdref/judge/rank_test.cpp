@@ -6,47 +6,6 @@ namespace {
 constexpr std::uint64_t most_stretches = 20'000;  // of each length
 constexpr double most_chain_steps = 4e6;          // likewise
 
-// Rounding blurs a rank into a range. Each statistic takes the end of it that is kinder to the log.
-struct Ranks {
-  std::array<double, Lanes::count> least{}, most{};
-  double count = 0;
-
-  void add(double value, const Lanes& others, double blur) {
-    std::size_t low = 0;
-    std::size_t high = 0;
-    for (std::size_t k = 0; k < replicas; ++k) {
-      low += others[k] < value - blur ? 1 : 0;
-      high += others[k] > value + blur ? 0 : 1;
-    }
-    least.at(low) += 1;
-    most.at(high) += 1;
-    count += 1;
-  }
-
-  // The larger of the two statistics over its threshold, each of which is passed with a probability of at most
-  // `rate`.
-  [[nodiscard]] double ratio(double rate) const {
-    double gap = 0;
-    double mean_low = 0;
-    double mean_high = 0;
-    double below_low = 0;
-    double below_high = 0;
-    for (std::size_t k = 0; k < Lanes::count; ++k) {
-      const double uniform = static_cast<double>(k + 1) / Lanes::count;
-      below_high += most[k];
-      below_low += least[k];
-      gap = std::max({gap, below_high / count - uniform, uniform - below_low / count});
-      mean_low += least[k] * static_cast<double>(k) / replicas / count;
-      mean_high += most[k] * static_cast<double>(k) / replicas / count;
-    }
-    // A uniform rank is sub-Gaussian with its own variance, so Chernoff's bound for the mean is the normal one.
-    const double variance = (Lanes::count * Lanes::count - 1.0) / (12 * replicas * replicas);
-    const double level = std::log(2 / rate) / count;
-    return std::max(gap / std::sqrt(level / 2),
-                    std::max(mean_low - 0.5, 0.5 - mean_high) / std::sqrt(2 * variance * level));
-  }
-};
-
 // Disjoint stretches of 1, 8, 64, … rows: short ones see the noise, and long ones the drift.
 // Free weights are a chain only together with their norm. Without it in the log, each run gives its first stretch.
 std::vector<std::vector<Stretch>> stretches_of(const Case& c, const OverlapLog& log) {
@@ -67,14 +26,46 @@ std::vector<std::vector<Stretch>> stretches_of(const Case& c, const OverlapLog& 
   return families;
 }
 
-// Far from the small seeds that a log made by our own chain would have.
+}  // namespace
+
+void Ranks::add(double value, const Lanes& others, double blur) {
+  std::size_t low = 0;
+  std::size_t high = 0;
+  for (std::size_t k = 0; k < replicas; ++k) {
+    low += others[k] < value - blur ? 1 : 0;
+    high += others[k] > value + blur ? 0 : 1;
+  }
+  least.at(low) += 1;
+  most.at(high) += 1;
+  count += 1;
+}
+
+double Ranks::ratio(double rate) const {
+  double gap = 0;
+  double mean_low = 0;
+  double mean_high = 0;
+  double below_low = 0;
+  double below_high = 0;
+  for (std::size_t k = 0; k < Lanes::count; ++k) {
+    const double uniform = static_cast<double>(k + 1) / Lanes::count;
+    below_high += most[k];
+    below_low += least[k];
+    gap = std::max({gap, below_high / count - uniform, uniform - below_low / count});
+    mean_low += least[k] * static_cast<double>(k) / replicas / count;
+    mean_high += most[k] * static_cast<double>(k) / replicas / count;
+  }
+  // A uniform rank is sub-Gaussian with its own variance, so Chernoff's bound for the mean is the normal one.
+  const double variance = (Lanes::count * Lanes::count - 1.0) / (12 * replicas * replicas);
+  const double level = std::log(2 / rate) / count;
+  return std::max(gap / std::sqrt(level / 2),
+                  std::max(mean_low - 0.5, 0.5 - mean_high) / std::sqrt(2 * variance * level));
+}
+
 std::vector<std::uint64_t> lane_seeds(std::uint64_t seed) {
   std::vector<std::uint64_t> all(Lanes::count);
   for (std::size_t k = 0; k < all.size(); ++k) all[k] = ~(seed * Lanes::count + k);
   return all;
 }
-
-}  // namespace
 
 Simulator::Simulator(const Case& c, std::uint64_t seed) : chains_(c, lane_seeds(seed)) {}
 

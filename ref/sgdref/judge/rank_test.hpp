@@ -12,6 +12,19 @@ namespace sgdref {
 
 inline constexpr std::size_t replicas = Lanes::count - 1;
 
+// Rounding blurs a rank into a range. Each statistic takes the end of it that is kinder to the log.
+struct Ranks {
+  std::array<double, Lanes::count> least{}, most{};
+  double count = 0;
+
+  void add(double value, const Lanes& others, double blur);
+  // The larger of two statistics over its threshold, each of which is passed with a probability of at most `rate`.
+  [[nodiscard]] double ratio(double rate) const;
+};
+
+// A seed for each lane, far from the small ones that a log made by our own chain would have.
+std::vector<std::uint64_t> lane_seeds(std::uint64_t seed);
+
 struct Stretch {
   std::uint64_t steps;
   double from;

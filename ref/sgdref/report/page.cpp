@@ -95,8 +95,7 @@ void Report::table(const Grid& grid, const std::vector<double>& shares) {
   body_ += "</table></div>\n";
 }
 
-void Report::plot(const Plot& plot) {
-  const Drawing drawing = draw_plot(plot);
+void Report::plot(const Plot& plot, const Drawing& drawing) {
   if (drawing.problem.empty()) {
     body_ +=
         fmt::format("<figure role=\"img\" aria-label=\"{}\">{}</figure>\n", escape_markup(plot.title), drawing.svg);

@@ -36,7 +36,8 @@ class Report {
   void verbatim(const std::string& text);
   // With `shares`, which lie in [0, 1], it is a heat map: they shade its cells, but for its first row and column.
   void table(const Grid& grid, const std::vector<double>& shares = {});
-  void plot(const Plot& plot);
+  void plot(const Plot& plot) { this->plot(plot, draw_plot(plot)); }
+  void plot(const Plot& plot, const Drawing& drawing);
 
   [[nodiscard]] std::string html() const;
   // Why a plot is missing, if one is.

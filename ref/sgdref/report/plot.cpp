@@ -142,9 +142,13 @@ Drawing draw_plot(const Plot& plot) {
     const char* style = series.style == Series::Style::points   ? "1:2:3:4 with yerrorbars pt 7 ps 0.6"
                         : series.style == Series::Style::dashed ? "1:2 with lines lw 1.3 dt 2"
                                                                 : "1:2 with lines lw 1.6";
-    command += fmt::format("{} $data{} using {} lc rgb '{}' title {}", command.empty() ? "plot" : ",", k, style,
-                           series.colour < 0 ? "#000000" : palette.at(series.colour % palette.size()),
-                           gnuplot_text(series.label));
+    const auto draw = [&](const char* how, const std::string& label) {
+      command += fmt::format("{} $data{} using {} lc rgb '{}' title {}", command.empty() ? "plot" : ",", k, how,
+                             series.colour < 0 ? "#000000" : palette.at(series.colour % palette.size()),
+                             gnuplot_text(label));
+    };
+    if (series.style == Series::Style::band) draw("1:3:4 with filledcurves fs transparent solid 0.25 noborder", "");
+    draw(style, series.label);
   }
   if (command.empty()) return {"", "there is nothing to plot"};
   write_file(scratch / "plot.gp", script + command + "\n");

@@ -1,15 +1,21 @@
 // What is shown of a run, a verdict, a sweep and a precision study.
 #pragma once
 
+#include "sgdref/experiments/overlap_paths.hpp"
 #include "sgdref/experiments/study.hpp"
 #include "sgdref/experiments/sweep.hpp"
 #include "sgdref/judge/verdict.hpp"
 #include "sgdref/report/page.hpp"
+#include "sgdref/theory/limit.hpp"
 
 namespace sgdref {
 
 // `overlaps[k]` is m or M at `steps[k]`, and the first is the start.
 Plot overlap_plot(const Case& c, const std::vector<double>& steps, const std::vector<Matrix<double>>& overlaps);
+
+// Each with the name of its file. The limit may be empty.
+std::vector<std::pair<std::string, Plot>> paths_figures(const Case& c, const OverlapPaths& paths,
+                                                        const std::vector<double>& losses, const Limit& limit);
 
 // A verdict's page is made from JSON, so that Python can keep that and draw the page only when it is shown.
 std::string page_content(const Verdict& verdict, const Case& c);

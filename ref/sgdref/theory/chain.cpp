@@ -9,25 +9,6 @@
 namespace sgdref {
 namespace {
 
-// A 3r×r matrix with the same law as a standard normal N×r matrix, up to a rotation of all but its first `kept`
-// rows: those stay, and the rest become Bartlett's triangular factor of a Wishart matrix with N − kept degrees of
-// freedom.
-Matrix<double> reduced_normal(const Address& address, const Address& retry, double N, std::size_t kept,
-                              std::size_t r) {
-  std::vector<std::uint32_t> words(3 * r * r + r);
-  random_words(address, 0, words);
-  Matrix<double> Z(3 * r, r);
-  variates(Law::normal, {words.data(), Z.size()}, Z.data());
-  for (std::size_t j = 0; j < r; ++j) {
-    double& diagonal = Z(kept + j, j);
-    to_chi_squared(N - static_cast<double>(kept + j), {&diagonal, 1}, &words[Z.size() + j],
-                   {retry.seed, retry.stream, retry.row * r + j});
-    diagonal = std::sqrt(diagonal);
-    std::fill(&diagonal + 1, Z.column(j + 1), 0.0);
-  }
-  return Z;
-}
-
 // [M; C; 0] with CᵀC the Gram matrix of X's last 2r rows, by Cholesky's method.
 Matrix<double> reduced_frame(const Matrix<double>& X) {
   const std::size_t r = X.columns();
@@ -49,7 +30,7 @@ Lanes root(const Lanes& v) {
 Matrix<double> start_frame(const Case& c, std::uint64_t seed) {
   const std::size_t r = c.model.rank;
   return reduced_frame(choose_start(c, Matrix<double>::identity(3 * r, r), [&](std::uint64_t attempt) {
-    return reduced_normal({seed, Stream::start, attempt}, {seed, Stream::resampling, attempt}, c.N(), r, r);
+    return reduced_normal({seed, Stream::start, attempt}, {seed, Stream::resampling, attempt}, c.N(), r, 3 * r, r);
   }));
 }
 
@@ -85,6 +66,22 @@ GradientParts tensor_gradient(const Case& c, const Bearing& x, const Lanes& s, c
 }
 
 }  // namespace
+
+Matrix<double> reduced_normal(const Address& address, const Address& retry, double N, std::size_t kept,
+                              std::size_t rows, std::size_t r) {
+  std::vector<std::uint32_t> words(rows * r + r);
+  random_words(address, 0, words);
+  Matrix<double> Z(rows, r);
+  variates(Law::normal, {words.data(), Z.size()}, Z.data());
+  for (std::size_t j = 0; j < r && kept + j < rows; ++j) {
+    double& diagonal = Z(kept + j, j);
+    to_chi_squared(N - static_cast<double>(kept + j), {&diagonal, 1}, &words[Z.size() + j],
+                   {retry.seed, retry.stream, retry.row * r + j});
+    diagonal = std::sqrt(diagonal);
+    std::fill(&diagonal + 1, Z.column(j + 1), 0.0);
+  }
+  return Z;
+}
 
 GradientParts gradient_of_draw(const Case& c, const Bearing& x, const Lanes& s, const Lanes& z, const Lanes& e) {
   return simd::vectorised([&] {
@@ -254,7 +251,7 @@ void SpikeChain::step() {
   const std::size_t r = c_.model.rank;
   const Matrix<double> Xi =
       (1 / std::sqrt(static_cast<double>(c_.update.batch))) *
-      reduced_normal({seed_, Stream::chain, t_}, {seed_, Stream::chain_retry, t_}, c_.N(), 2 * r, r);
+      reduced_normal({seed_, Stream::chain, t_}, {seed_, Stream::chain_retry, t_}, c_.N(), 2 * r, 3 * r, r);
   ++t_;
   X_ = reduced_frame((*step_)({X_, Xi}));
 }

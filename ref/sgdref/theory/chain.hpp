@@ -15,6 +15,12 @@ bool has_chain(const Case& c);
 // Whether it is the papers' chain: one sample and a projected gradient on the sphere, or the Stiefel manifold's.
 bool has_papers_chain(const Case& c);
 
+// A matrix of so many rows with the law of a standard normal N×r matrix, up to a rotation of all but its first
+// `kept` rows: those stay, and the rest become Bartlett's triangular factor of a Wishart matrix with N − kept
+// degrees of freedom.
+Matrix<double> reduced_normal(const Address& address, const Address& retry, double N, std::size_t kept,
+                              std::size_t rows, std::size_t r);
+
 // M at the start, drawn with the law of the case's start at no cost in N.
 Matrix<double> chain_start(const Case& c, std::uint64_t seed);
 

@@ -1,6 +1,7 @@
 #include "sgdref/theory/ode.hpp"
 
 #include <boost/numeric/odeint/stepper/generation/generation_controlled_runge_kutta.hpp>
+#include <boost/numeric/odeint/stepper/generation/generation_dense_output_runge_kutta.hpp>
 #include <boost/numeric/odeint/stepper/generation/generation_runge_kutta_dopri5.hpp>
 
 namespace sgdref {
@@ -41,6 +42,31 @@ std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const M
       at_rest = accepted && !last && tau > 1000 * h && norm(shaped(state) - before) < trembling;
     }
     solution.push_back((attempts_left > 0 ? 1.0 : std::nan("")) * shaped(state));
+  }
+  return solution;
+}
+
+std::vector<Matrix<double>> solve_ode_within(double tolerance,
+                                             const std::function<Matrix<double>(const Matrix<double>&)>& field,
+                                             const Matrix<double>& start, const std::vector<double>& times) {
+  namespace odeint = boost::numeric::odeint;
+  using Flat = std::vector<double>;
+  const auto system = [&](const Flat& flat, Flat& derivative, double /*tau*/) {
+    const Matrix<double> D = field({flat.data(), flat.data() + flat.size()});
+    derivative.assign(D.begin(), D.end());
+  };
+  auto stepper = odeint::make_dense_output(tolerance, tolerance, odeint::runge_kutta_dopri5<Flat>());
+  Flat state(start.begin(), start.end());
+  stepper.initialize(state, 0.0, 1e-2 / (1 + norm(field(start))));
+  std::vector<Matrix<double>> solution;
+  int steps_left = 100'000;
+  for (const double until : times) {
+    const auto has_blown_up = [&] { return !(std::abs(std::ranges::max(stepper.current_state())) < 1e100); };
+    for (; stepper.current_time() < until && steps_left > 0; steps_left = has_blown_up() ? 0 : steps_left - 1)
+      stepper.do_step(system);
+    if (until > 0) stepper.calc_state(until, state);
+    solution.push_back((steps_left > 0 ? 1.0 : std::nan("")) *
+                       Matrix<double>(state.data(), state.data() + state.size()));
   }
   return solution;
 }

@@ -12,4 +12,9 @@ namespace sgdref {
 std::vector<Matrix<double>> solve_ode(const std::function<Matrix<double>(const Matrix<double>&)>& field,
                                       const Matrix<double>& start, const std::vector<double>& times);
 
+// The same for a field that is dear, to that error a step, relative or absolute. The times are interpolated.
+std::vector<Matrix<double>> solve_ode_within(double tolerance,
+                                             const std::function<Matrix<double>(const Matrix<double>&)>& field,
+                                             const Matrix<double>& start, const std::vector<double>& times);
+
 }  // namespace sgdref

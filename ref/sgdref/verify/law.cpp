@@ -294,8 +294,6 @@ void test_the_law(const Case& c, const OverlapLog& log, const LawOptions& option
 Verdict judge_by_law(Case c, SavedArrays saved, const LawOptions& options, const Progress& progress) {
   if (const std::optional<std::string> obstacle = chain_obstacle(c))
     refuse("{}: --law needs an exact chain of the overlap, and there is none: {}", c.name, *obstacle);
-  if (c.space().mixes_columns())
-    refuse("{}: --law needs a chain of one overlap, and the Stiefel manifold has a matrix of them", c.name);
   const double rate = options.false_alarm_rate;
   if (!(rate > 0 && rate < 1)) refuse("--false-alarm: must lie strictly between 0 and 1");
   OverlapLog log = read_overlap_log(c, saved.arrays, options.steps);

@@ -1,0 +1,245 @@
+#include "sgdref/theory/mean_field.hpp"
+
+#include <boost/random/sobol.hpp>
+#include <numbers>
+
+#include "sgdref/model/network.hpp"
+#include "sgdref/program/derivative.hpp"
+#include "sgdref/theory/lane_arithmetic.hpp"
+#include "sgdref/theory/spikes.hpp"
+
+namespace sgdref {
+namespace {
+
+// λ, if f(s) = erf(λs/√2).
+std::optional<double> scale_of_erf(const Activation& f) {
+  const double lambda = f.derivative(Lanes(0.0))[0] * std::sqrt(std::numbers::pi / 2);
+  const auto agrees = [&](double u) {
+    return std::abs(f(Lanes(u / lambda))[0] - std::erf(u / std::numbers::sqrt2)) < 1e-14;
+  };
+  const bool is_erf =
+      lambda > 0 && f.kinks().empty() && std::ranges::all_of(std::array{-9.0, -2.3, -0.4, 0.7, 1.6, 4.1}, agrees);
+  return is_erf ? std::optional(lambda) : std::nullopt;
+}
+
+// With u = (t, s), each entry scaled by its neuron's λ, the residual is Σ w_a erf(u_a/√2) − σε for w = (−c*, c).
+// A factor f′(s_j) tilts the normal law of u to another, whose covariance D is Σ − Σ_j Σ_jᵀ/(1 + Σ_jj).
+class ErfCommittee {
+ public:
+  static std::optional<ErfCommittee> of(const Model& model) {
+    const auto* net = std::any_cast<Network>(&model.formulas);
+    if (net == nullptr || net->teacher.link || net->bias.is_there() || net->output_bias.is_there() ||
+        (net->L.kind() != Loss::Kind::squared && net->L.kind() != Loss::Kind::half_squared))
+      return {};
+    const std::optional<double> student = scale_of_erf(net->f), teacher = scale_of_erf(net->teacher.f);
+    if (!student || !teacher) return {};
+    ErfCommittee committee{*net};
+    committee.lambda.assign(model.teacher_rank, net->kappa * *teacher);
+    committee.lambda.resize(model.teacher_rank + model.rank, net->kappa * *student);
+    return committee;
+  }
+
+  Means operator()(const Overlaps& at, bool with_gradient) const {
+    const std::size_t k = at.M.rows(), p = at.M.columns();
+    Matrix<double> Sigma = above(beside(Matrix<double>::identity(k, k), at.M), beside(transpose(at.M), at.Q));
+    for (std::size_t i = 0; i < Sigma.size(); ++i) Sigma[i] *= lambda[i % (k + p)] * lambda[i / (k + p)];
+    Matrix<double> w(k + p);
+    for (std::size_t a = 0; a < k + p; ++a)
+      w[a] = a < k                        ? -net.teacher.c[a]
+             : net.second_layer.parameter ? at.rest[a - k]
+                                          : net.second_layer.values[a - k];
+    const double weight = net.L.weight();
+    const auto mean_square = [&](const Matrix<double>& D) {
+      return net.sigma * net.sigma + dot(w, kernels(D) * w);
+    };
+    Means means{weight * mean_square(Sigma), Matrix<double>(k, p), Matrix<double>(p, p), Matrix<double>(p, p)};
+    if (!with_gradient) return means;
+    if (net.second_layer.parameter) means.rest = 2 * weight * rows_of(kernels(Sigma) * w, k, p);
+    // g_j is this times the residual, and times the tilt.
+    const auto factor = [&](std::size_t j, const Matrix<double>& D) {
+      return 2 * weight * lambda[k] * w[k + j] * std::sqrt(2 / std::numbers::pi / (1 + D(k + j, k + j)));
+    };
+    for (std::size_t j = 0; j < p; ++j) {
+      const Matrix<double> D = tilted(Sigma, k + j);
+      Matrix<double> slopes = w;
+      for (std::size_t a = 0; a < k + p; ++a) slopes[a] *= std::sqrt(2 / std::numbers::pi / (1 + D(a, a)));
+      const Matrix<double> ug = factor(j, Sigma) * (D * slopes);  // by Stein's lemma
+      for (std::size_t a = 0; a < k + p; ++a) (a < k ? means.tg(a, j) : means.sg(a - k, j)) = ug[a] / lambda[a];
+      for (std::size_t i = 0; i <= j; ++i)
+        means.gg(i, j) = means.gg(j, i) = factor(j, Sigma) * factor(i, D) * mean_square(tilted(D, k + i));
+    }
+    return means;
+  }
+
+  Network net;
+  std::vector<double> lambda;
+
+ private:
+  static Matrix<double> tilted(const Matrix<double>& D, std::size_t j) {
+    return D - (1 / (1 + D(j, j))) * (column_of(D, j) * transpose(column_of(D, j)));
+  }
+  // E erf(u_a/√2) erf(u_b/√2).
+  static Matrix<double> kernels(const Matrix<double>& D) {
+    Matrix<double> K = D;
+    for (std::size_t b = 0; b < D.columns(); ++b) {
+      for (std::size_t a = 0; a <= b; ++a)
+        K(a, b) = K(b, a) = 2 / std::numbers::pi * std::asin(D(a, b) / std::sqrt((1 + D(a, a)) * (1 + D(b, b))));
+    }
+    return K;
+  }
+};
+
+// A column for each point. The normal rows get the mean 0 and the covariance I exactly, so that the mean of a
+// quadratic, as in PCA, has no error.
+Matrix<double> scrambled_points(std::size_t normal_rows, const RidgeSamples& samples, std::size_t count,
+                                std::uint64_t scramble) {
+  const std::size_t rows = normal_rows + samples.latents;
+  std::vector<std::uint32_t> shift(rows), words(rows);
+  random_words({scramble, Stream::resampling, 1ULL << 40}, 0, shift);
+  boost::random::sobol sequence(rows);
+  Matrix<double> points(rows, count);
+  for (std::size_t j = 0; j < count; ++j) {
+    // Boost leaves out the first point, which is 0.
+    for (std::size_t i = 0; i < rows; ++i)
+      words[i] = shift[i] ^ (j == 0 ? 0 : static_cast<std::uint32_t>(sequence() >> 32));
+    variates(Law::normal, std::span(words).first(normal_rows), points.column(j));
+    variates(samples.law, std::span(words).subspan(normal_rows), points.column(j) + normal_rows);
+  }
+  // The Q of [1, Z] is orthonormal, and its other columns are orthogonal to the constant.
+  const std::size_t normal = samples.law == Law::normal ? rows : normal_rows;
+  Matrix<double> ones(count);
+  std::fill_n(ones.data(), count, 1.0);
+  const Matrix<double> Q = q_factor(beside(ones, transpose(rows_of(points, 0, normal))));
+  set_top(points, std::sqrt(static_cast<double>(count)) * rows_of(transpose(Q), 1, normal));
+  return points;
+}
+
+// The model's own loss, in the p dimensions of s: its weights are I, and its sample is s = Mᵀt + Cᵀz.
+class OnSobolPoints {
+ public:
+  OnSobolPoints(const Model& model, std::size_t count, std::uint64_t scramble)
+      : further_(model.further), count_(count) {
+    const RidgeSamples samples = RidgeSamples::of(model).value();
+    const std::size_t p = model.rank, n = model.teacher_rank + p;
+    const Matrix<double> points = scrambled_points(n, samples, count, scramble);
+    for (std::size_t first = 0; first < count; first += width * Lanes::count) {
+      Piece& piece = pieces_.emplace_back(Piece{Matrix<Lanes>(points.rows(), width), Matrix<Lanes>(1, width)});
+      for (std::size_t j = 0; j < width; ++j) {
+        for (std::size_t i = 0; i < points.rows(); ++i)
+          piece.a(i, j).fill([&](std::size_t lane) { return points(i, first + j * Lanes::count + lane); });
+        piece.labels[j] = samples.complete(piece.a.column(j), piece.a.column(j) + n);
+      }
+    }
+    const Scoped<Recorder> plainly(recorder, {});
+    Values variables{Value::variable("s", p, width)};
+    Values x{Value(Matrix<double>::identity(p, p))};
+    for (const Parameter& other : further_)
+      variables.push_back(x.emplace_back(Value::variable(other.name, other.rows, other.columns)));
+    Values outputs{broadcast(model.loss(x, {{variables[0]}, Value::variable("labels", 1, width)}), 1, width)};
+    of_loss_.emplace(outputs, Purpose::run);
+    const Values gradients = derived_gradient(outputs[0], variables);
+    for (std::size_t k = 0; k < gradients.size(); ++k)
+      outputs.push_back(broadcast(gradients[k], variables[k].rows(), variables[k].columns()));
+    of_all_.emplace(outputs, Purpose::run);
+  }
+
+  Means operator()(const Overlaps& at, bool with_gradient) {
+    const std::size_t k = at.M.rows(), p = at.M.columns();
+    const Matrix<double> X = above(at.M, at.root());
+    for (const double* entries = at.rest.data(); const Parameter& other : further_) {
+      Matrix<Lanes>& A = machine_.variable(other.name) = Matrix<Lanes>(other.rows, other.columns);
+      for (std::size_t i = 0; i < A.size(); ++i) A[i] = Lanes(*entries++);
+    }
+    Sums sums{{}, Matrix<Lanes>(k + p, p), Matrix<Lanes>(p, p), Matrix<Lanes>(at.rest.size())};
+    for (const Piece& piece : pieces_) {
+      take_inputs(X, piece);
+      machine_.run(with_gradient ? of_all_.value() : of_loss_.value(), 1);
+      for (const Lanes& loss : machine_.output(0)) sums.loss = sums.loss + loss;
+      if (with_gradient) add_gradients(piece, sums);
+    }
+    const auto mean = [this](const Lanes& sum) { return sum_of_lanes(sum) / static_cast<double>(count_); };
+    const Matrix<double> ag = entrywise<double>(mean, sums.ag);
+    return {mean(sums.loss), rows_of(ag, 0, k), inner(X, ag), entrywise<double>(mean, sums.gg),
+            entrywise<double>(mean, sums.rest)};
+  }
+
+ private:
+  static constexpr std::size_t width = 32;
+
+  struct Piece {
+    Matrix<Lanes> a;  // t, z and the latent variates
+    Matrix<Lanes> labels;
+  };
+  struct Sums {
+    Lanes loss;
+    Matrix<Lanes> ag, gg, rest;
+  };
+
+  void take_inputs(const Matrix<double>& X, const Piece& piece) {
+    machine_.variable("labels") = piece.labels;
+    Matrix<Lanes>& s = machine_.variable("s");
+    s.reshape(X.columns(), width);
+    simd::vectorised([&] {
+      for (std::size_t j = 0; j < width; ++j) {
+        for (std::size_t l = 0; l < X.columns(); ++l) {
+          Lanes sum;
+          for (std::size_t i = 0; i < X.rows(); ++i) sum = sum + Lanes(X(i, l)) * piece.a(i, j);
+          s(l, j) = sum;
+        }
+      }
+    });
+  }
+
+  void add_gradients(const Piece& piece, Sums& sums) {
+    const Matrix<Lanes>& g = machine_.output(1);
+    const auto add_products = [&g](const Matrix<Lanes>& A, Matrix<Lanes>& to) {
+      simd::vectorised([&] {
+        for (std::size_t l = 0; l < to.columns(); ++l) {
+          for (std::size_t i = 0; i < to.rows(); ++i) {
+            Lanes sum = to(i, l);
+            for (std::size_t j = 0; j < width; ++j) sum = sum + A(i, j) * g(l, j);
+            to(i, l) = sum;
+          }
+        }
+      });
+    };
+    add_products(piece.a, sums.ag);
+    add_products(g, sums.gg);
+    Lanes* rest = sums.rest.data();
+    for (std::size_t k = 0; k < further_.size(); ++k) {
+      for (const Lanes& part : machine_.output(2 + k)) *rest = *rest + part, ++rest;
+    }
+  }
+
+  std::vector<FurtherParameter> further_;
+  std::size_t count_;
+  std::vector<Piece> pieces_;
+  std::optional<Program> of_loss_, of_all_;
+  LaneMachine machine_{{}};
+};
+
+}  // namespace
+
+MeanField::MeanField(const Model& model, std::size_t points, std::uint64_t scramble) {
+  if (const std::optional<ErfCommittee> committee = ErfCommittee::of(model)) {
+    std::tie(means_, closed_) = std::pair(*committee, true);
+    return;
+  }
+  means_ = [own = std::make_shared<OnSobolPoints>(model, points, scramble)](
+               const Overlaps& at, bool with_gradient) { return (*own)(at, with_gradient); };
+}
+
+std::function<double(const Overlaps&)> loss_of_overlaps(const Case& c, std::size_t points, std::uint64_t scramble) {
+  const Model& model = c.model;
+  if (model.gaussian() && RidgeSamples::of(model) && model.rank + model.teacher_rank <= MeanField::most_neurons)
+    return [field = MeanField(model, points, scramble)](const Overlaps& at) { return field.loss(at); };
+  if (model.has_columns && model.tensor_theory)
+    return [spikes = model.tensors[0], N = c.N()](const Overlaps& at) { return spike_loss(spikes, N, at.M); };
+  if (model.population && c.space().constrained())
+    return [model](const Overlaps& at) {
+      return std::isnan(at.M[0]) ? NAN : population_loss(model, std::clamp(at.M[0], -1.0, 1.0));
+    };
+  return [](const Overlaps& /*at*/) { return NAN; };
+}
+
+}  // namespace sgdref
