@@ -1,26 +1,13 @@
 // BGJ §4.4. Along a run, M_t = η Σ ∇H·θ is a martingale. So Doob's inequality gives
 // P(max_{t≤T} |M_t| ≥ ρ) ≤ Tη²C/ρ², where C bounds E(∇H·θ)². The runs are full simulations.
 // This also ties each model's φ to its samples, since H = L − φ. False alarms: 10⁻⁶ for each comparison.
+#include "bgj/section_4.hpp"
 #include "kit/claim.hpp"
 
 namespace sgdref::proofs::martingale {
 
 const Claim claim(__FILE__, Evidence::statistical, "BGJ §4.4, Lemma 4.5",
                   "The directional error is a martingale, and obeys Doob's bound");
-
-// φ' by linear interpolation. The error, max|φ'''|/2¹⁷ away from m = ±1, is far below the standard errors here.
-struct Slopes {
-  Values table;
-
-  explicit Slopes(const Model& model) {
-    for (int i = 0; i <= 256; ++i) table.push_back(population_loss(model, i / 128.0 - 1, 1));
-  }
-  double operator()(double m) const {
-    const double place = 128 * (m + 1);
-    const int i = std::clamp(static_cast<int>(place), 0, 255);
-    return table[i] + (place - i) * (table[i + 1] - table[i]);
-  }
-};
 
 // Each step's ∇H·θ, where φ is taken `weight` times.
 Values increments(const Case& c, std::uint64_t run, const Slopes& slopes, double weight = 1) {

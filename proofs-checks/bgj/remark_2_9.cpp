@@ -1,18 +1,20 @@
-// BGJ Remark 2.9. For the spiked matrix, online SGD needs α of order log N or more. Gradient descent on the mean of
-// all αN samples recovers at a constant α, but from a random start it takes a time of order log N.
+// BGJ Remark 2.9. For the spiked matrix, the threshold of online SGD lies between α of order log N and of order
+// log²N. Gradient descent on the mean of all αN samples is expected to recover at a constant α, but from a random
+// start it takes a time of order log N.
 //
 // Reading, at α = 4. Gradient descent ends at |m| ≥ 0.8 with probability 0.9 or more; the top eigenvector has
 // m² = 1 − 1/(2α). The matrix Y + Yᵀ has its top eigenvalue at 2 + 1/α and the others up to √(2/α). So m grows at a
 // rate between twice their gap and twice the top one, and the mean time to ½ grows by log N over twice such a rate.
-// By the exact law, online SGD at its best step does not reach ½ at N = 10¹².
-// False alarms: about 10⁻⁶ for each comparison.
+// By the exact law, online SGD at its best step reaches ½ at N = 10¹² with that probability if α is log N or
+// log²N, and not if it is 4 or ¼ log N. False alarms: about 10⁻⁶ for each comparison.
 #include "kit/claim.hpp"
+#include "sgdref/theory/hitting_law.hpp"
 
 namespace sgdref::proofs::remark_2_9 {
 
-const Claim claim(
-    __FILE__, Evidence::statistical, "BGJ Remark 2.9 †",
-    "Gradient descent finds the spiked matrix at a constant α in a time of order log N; online SGD does not");
+const Claim claim(__FILE__, Evidence::statistical, "BGJ Remark 2.9",
+                  "Gradient descent finds the spiked matrix at a constant α in a time of order log N; online SGD "
+                  "needs α between the orders log N and log²N");
 
 constexpr double alpha = 4, h = 0.05;
 
@@ -49,12 +51,14 @@ TEST(remark_2_9, GradientDescent) {
 }
 
 TEST(remark_2_9, OnlineSgd) {
-  const double N = 1e12, delta = fastest_schedule(2, N).delta;
-  const double constant = tensor_learner(2).chance({N, delta, alpha}, 0.5);
-  const double logarithmic = tensor_learner(2).chance({N, delta, std::log(N)}, 0.5);
-  note(fmt::format("online, law at N = 10¹²: {:.3f} at α = 4, and {:.3f} at α = log N", constant, logarithmic));
-  EXPECT_GE(logarithmic, 0.9);
-  reject("online SGD recovers at that α too", !(constant < 0.9));
+  const double N = 1e12, L = std::log(N);
+  const HittingLaw law(tensor_learner(2).on({N, fastest_schedule(2, N).delta, 1}), 0.5);
+  Values chances;
+  for (const double samples : {alpha, L / 4, L, L * L}) chances.push_back(law.probability(samples * N));
+  note(fmt::format("online, law at N = 10¹² and α = 4, ¼ log N, log N, log²N: {:.3f}", fmt::join(chances, ", ")));
+  EXPECT_TRUE(chances[2] >= 0.9 && chances[3] >= 0.9);
+  reject("online SGD recovers at that α too", !(chances[0] < 0.9));
+  reject("online SGD recovers at α = ¼ log N", !(chances[1] < 0.9));
 }
 
 }  // namespace sgdref::proofs::remark_2_9

@@ -131,9 +131,8 @@ fails if any column but the last two differs from what it finds.
 
 Each check also runs on wrong versions of its claim, and must reject them.
 
-Our copy of BGJ has lost its formulas. Where a source is marked †, the formulas that we test are our own, made to fit the
-prose around the statement, and their constants may differ from the paper's. Where it is marked ‡, our copy lacks the
-statement itself, and the row says what we test in its place.
+The rows on BGJ follow its published text. Where a source is marked ‡, our copy of the talk lacks or garbles the
+statement, and the row says what we test in its place.
 
 ## The strength of a check
 

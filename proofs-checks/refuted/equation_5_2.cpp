@@ -1,5 +1,5 @@
-// The journal version of BGJ prints (5.2) as a lower bound: m_t ≥ a + b Σ_{s<t} m_s^(k−1) is to give
-// m_t ≥ a(1 − q b a^q t)^(−1/q), q = k − 2. Its constant is undefined, and the proof applies it with b itself.
+// BGJ (5.2) is printed as a lower bound: m_t ≥ a + b Σ_{s<t} m_s^(k−1) is to give m_t ≥ a(1 − c a^q t)^(−1/q), with
+// q = k − 2. The constant c is undefined. Appendix C and the use in §5.1 show that it stands for qb, with b itself.
 // That is false: k = 3 and a = b = ½ allow m_1 = 5/8 < 2/3. The expression is an upper bound. It becomes a lower
 // bound with b' = b/(1 + q b ε^q) while m ≤ ε, and b'/b → 1 as b → 0, so the proof's conclusion stands.
 #include "kit/claim.hpp"
@@ -7,7 +7,8 @@
 namespace sgdref::proofs::equation_5_2 {
 
 const Claim claim(__FILE__, Evidence::counterexample, "BGJ (5.2)",
-                  "Printed: the Bihari–LaSalle expression with b is a lower bound. It needs b/(1 + qbε^q)");
+                  "Printed: the Bihari–LaSalle expression is a lower bound, with a constant that stands for qb. It "
+                  "needs qb/(1 + qbε^q)");
 
 // Whether h_t ≥ a(1 − q·rate·a^q t)^(−1/q), raised to the power q so that it stays in the rationals.
 bool is_lower_bound(int q, const Rational& a, const Rational& b, int t, bool corrected) {
