@@ -12,20 +12,28 @@ namespace sgdref::proofs::theorem_1_3 {
 const Claim claim(__FILE__, Evidence::statistical, "BGJ Theorem 1.3",
                   "Above the sample threshold, m_T → 1 from a random start");
 
-Tally recovers(const Learner& learner, double N, std::size_t runs, double step_factor = 1) {
+// 1 − m_T in units of δ, where α is the schedule's times `time_factor`.
+Values gaps(const Learner& learner, double N, std::size_t runs, double time_factor = 1) {
   Schedule schedule = recovery_schedule(learner.k, N);
-  const double level = 1 - 2 * schedule.delta;
-  schedule.delta *= step_factor;
-  return tally(last_overlaps(learner.on(schedule), runs),
-               [&](double m) { return (learner.k == 2 ? std::abs(m) : m) >= level; });
+  schedule.alpha *= time_factor;
+  Values found = last_overlaps(learner.on(schedule), runs);
+  for (double& m : found) m = (1 - (learner.k == 2 ? std::abs(m) : m)) / schedule.delta;
+  return found;
+}
+
+Tally within(const Values& found, double limit) {
+  return tally(found, [=](double gap) { return gap <= limit; });
 }
 
 void check(const Learner& learner, const Values& dimensions, std::size_t runs) {
-  for (const double N : dimensions)
-    expect_mostly(fmt::format("{}, N = {}", learner.name, N), recovers(learner, N, runs));
-  // This makes δ ≥ 100, far past the stable steps. Near δ = 1 a model without noise still recovers.
-  reject("any larger step will do", recovers(learner, dimensions[0], 16, 1e4).mostly());
-  reject("any smaller step will do", recovers(learner, dimensions[0], 16, 0.01).mostly());
+  for (const double N : dimensions) {
+    const Values found = gaps(learner, N, runs);
+    expect_mostly(fmt::format("{}, N = {}", learner.name, N), within(found, 2));
+    if (!learner.model.tensors.empty()) reject("the tensor ends above 1 − 0.4δ", within(found, 0.4).mostly());
+  }
+  const double N = dimensions[0];
+  reject("α smaller by log²N at the same step",
+         within(gaps(learner, N, 64, std::pow(std::log(N), -2)), 2).mostly());
 }
 
 TEST(theorem_1_3, Tensors) {

@@ -17,7 +17,7 @@ TEST(theorem_3_1, Holds) {
     const double delta = k == 1 ? 0.002 : 0.0004;
     const Case c = setting(single_index(f(1), f(-1)), N, delta, 2 / delta, 1 / std::sqrt(N));
     expect_mostly(fmt::format("k = {}, N = {}", k, N), arrivals(c, trials(), 0.75 * k / (k + 1)));
-    reject("it gives strong recovery", arrivals(c, 16, 0.9).mostly());
+    reject("it reaches 1.1ρ", arrivals(c, 16, 1.1 * k / (k + 1)).mostly());
   }
 }
 

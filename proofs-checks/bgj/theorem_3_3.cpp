@@ -10,9 +10,9 @@ const Claim claim(__FILE__, Evidence::statistical, "BGJ Theorem 3.3",
                   "For k = 1 a large constant α reaches any fixed overlap, and a small one does not");
 
 // The flow is m = tanh 2τ and the noise holds it at 1 − δ/2, so this schedule has a margin of 2 in both.
-Tally reaches(double level, double planned_level, double N) {
+Tally reaches(double level, double planned_level, double N, double time_factor = 1) {
   const double delta = 1 - planned_level;
-  const Case c = setting(tensor(1), N, delta, std::atanh(planned_level) / delta);
+  const Case c = setting(tensor(1), N, delta, time_factor * std::atanh(planned_level) / delta);
   return tally(last_overlaps(c, trials()), [=](double m) { return m >= level; });
 }
 
@@ -32,7 +32,8 @@ TEST(theorem_3_3, Holds) {
       expect_mostly(fmt::format("N = {}, reaches {}", N, level), reaches(level, level, N));
     expect_mostly(fmt::format("N = {}, α = 0.05 misses ½", N), misses(0.05, N));
     reject("one α serves every level", reaches(0.99, 0.9, N).mostly());
-    reject("no constant α reaches ½", misses(2, N).mostly());
+    reject("half the α reaches 0.9", reaches(0.9, 0.9, N, 0.5).mostly());
+    reject("α = ½ misses ½ too", misses(0.5, N).mostly());
   }
 }
 

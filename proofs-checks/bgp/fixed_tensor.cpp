@@ -30,7 +30,7 @@ struct Found {
 };
 
 struct Outcomes {
-  Tally enough, as_population, as_selected;
+  Tally enough, as_population, as_selected, as_equal_spikes;
 };
 
 // A run ends once it has found `wanted` spikes, or has had the time for the weaker one to rise from 0.1/√N.
@@ -42,19 +42,24 @@ Outcomes outcomes(double N, const Dynamics& dynamics, std::size_t wanted, std::s
   const SpikedNoise& tensor = c.model.tensors[0];
   Outcomes result;
   for (std::uint64_t run = 0; run < runs; ++run) {
-    Found found, expected;
+    Found found;
     Matrix<double> start;
     simulate(c, Method::full, run, [&](std::uint64_t t, const Matrix<double>& M) {
       if (t == 0) start = M;
       found.see(M);
       return found.entries.size() < wanted;
     });
-    Matrix<double> M = start;
-    for (std::uint64_t t = 0; t < c.steps; ++t) expected.see(M = M + h * spike_velocity(tensor, M));
+    const auto population = [&](const SpikedNoise& spiked) {
+      Found expected;
+      Matrix<double> M = start;
+      for (std::uint64_t t = 0; t < c.steps; ++t) expected.see(M = M + h * spike_velocity(spiked, M));
+      return expected.entries;
+    };
     std::vector<std::size_t> selected;
     for (const Selection& s : sgdref::greedy_selection(tensor, start)) selected.push_back(s.spike + 2 * s.column);
     result.enough.add(found.entries.size() >= wanted);
-    result.as_population.add(found.entries == expected.entries);
+    result.as_population.add(found.entries == population(tensor));
+    result.as_equal_spikes.add(found.entries == population({3, {2 * weaker, 2 * weaker}}));
     result.as_selected.add(found.entries == selected);
   }
   return result;
@@ -79,6 +84,13 @@ TEST(fixed_tensor, FollowsThePopulationDynamics) {
     expect_mostly(fmt::format("{}, N = {}, n = 4096N, as the population", name, N), found.as_population);
     note(fmt::format("the same as greedy selection, not judged: {}", found.as_selected.successes));
     reject("it follows them from n = N", outcomes(16, on_fixed_tensor(kind, 16), 2, 256).as_population.mostly());
+  }
+}
+
+TEST(fixed_tensor, TellsTheSpikesApart) {
+  for (const auto& [name, kind] : fixed_tensor_dynamics) {
+    reject("the population dynamics with twice λ_2",
+           outcomes(24, on_fixed_tensor(kind, 4096 * 24), 2, 256).as_equal_spikes.mostly());
   }
 }
 

@@ -40,8 +40,8 @@ void check(const std::string& name, double N, double h, const Dynamics& dynamics
 
 TEST(matrix_case, Sgd) {
   check("SGD", 1e4, 0.01, {});
-  reject("the subspace in that time, however weak the spikes",
-         outcomes(spike_setting(spikes(2, {0.1, 0.1, 0.1}), 1e4, 0.01, 12), 32).subspace.mostly());
+  reject("the subspace in that time at half the λ",
+         outcomes(spike_setting(spikes(2, {0.5, 0.5, 0.5}), 1e4, 0.01, 12), 32).subspace.mostly());
 }
 
 TEST(matrix_case, OnAFixedMatrix) {

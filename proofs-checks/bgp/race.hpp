@@ -21,14 +21,15 @@ inline Dynamics on_fixed_tensor(Dynamics::Kind kind, double n) {
 inline constexpr std::array fixed_tensor_dynamics{std::pair{"flow", Dynamics::Kind::flow},
                                                   std::pair{"Langevin", Dynamics::Kind::langevin}};
 
-// SGD at p = 3 with the step η = `noise`/N for each sample. The theorem needs `noise` to tend to 0, and a run then
-// takes N/noise samples. So each step of the chain takes a batch, with η multiplied by its size. That keeps the
-// drift and the noise of each sample, and makes the step in τ half the reciprocal of the fastest rate, 3λ_1².
-inline Case race_setting(const Values& snrs, double N, double noise = 1e-4) {
-  const double h = 1 / (6 * snrs.front() * snrs.front());
+// SGD with the step η = `noise`/N^((p−1)/2) for each sample. The theorem needs `noise` to tend to 0, and a run then
+// takes N^(p−2)/noise samples. So each step of the chain takes a batch, with η multiplied by its size. That keeps
+// the drift and the noise of each sample, and makes the step in τ half the reciprocal of the fastest rate, pλ_1².
+inline Case race_setting(const Values& snrs, double N, double noise = 1e-4, int p = 3) {
+  const double h = 1 / (2 * p * snrs.front() * snrs.front());
   // This is time enough for the weakest spike to rise from 0.01/√N.
-  Case c = spike_setting(spikes(3, snrs), N, h, 100 * std::sqrt(N) / (3 * snrs.back() * snrs.back()));
-  c.update.batch = static_cast<std::uint64_t>(std::ceil(h * std::sqrt(N) / noise));
+  const double until = math::power(100 * std::sqrt(N), p - 2) / (p * (p - 2) * snrs.back() * snrs.back());
+  Case c = spike_setting(spikes(p, snrs), N, h, until);
+  c.update.batch = static_cast<std::uint64_t>(std::ceil(h * math::power(std::sqrt(N), p - 2) / noise));
   return c;
 }
 
