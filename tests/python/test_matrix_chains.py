@@ -57,8 +57,8 @@ def test_the_reference_means_and_not_those_of_one_more_degree_of_freedom(name):
 SPIKES = {"kind": "multi-spike", "order": 3, "snrs": [1.5, 1]}
 LINKED = TANH | {"teacher": {"width": 2, "link": "t1*t2"}, "input_scale": 1.5, "train": ["output_bias"]}
 OPTIONS = {
-    "sam": {"model": RELU, "space": "euclidean", "update": {"sam": 0.3, "batch": 2}},
-    "look-ahead and clip": {"model": LINKED, "update": {"lookahead": 0.2, "clip": 1}},
+    "sam": {"model": RELU, "space": "euclidean", "delta": 0.3, "update": {"sam": 0.3, "batch": 2}},
+    "look-ahead and clip": {"model": LINKED, "delta": 0.3, "update": {"lookahead": 0.2, "clip": 1}},
     "a batch above N": {"model": RELU, "dimension": 6, "update": {"batch": 7}, "start": "positive"},
     "more neurons than N": {"model": RELU | {"width": 5}, "dimension": 4},
     "a carried buffer": {"model": TANH, "update": {"momentum": 0.7, "nesterov": True, "retraction": "cayley"}},
@@ -67,24 +67,22 @@ OPTIONS = {
     "spikes with momentum": {"model": SPIKES, "delta": 0.1, "update": {"momentum": 0.6, "batch": 2}},
     "unprojected spikes": {"model": SPIKES, "delta": 0.3, "update": {"gradient": "euclidean"}, "start": "positive"},
     "a matrix, clipped": {"model": SPIKES | {"order": 2}, "delta": 0.3, "update": {"clip": 5}},
-    "one vector with reuse": {"model": {"kind": "glm", "link": "logistic"}, "delta": 4, "update": {"reuse": 3}},
+    "one vector with reuse": {"model": {"kind": "glm", "family": "logistic"}, "delta": 4, "update": {"reuse": 3}},
     "a mixture with momentum": {"model": {"kind": "mixture", "weight": 0.7}, "update": {"momentum": 0.5}},
 }
 
 
 def differ(one, other):
-    """Whether any of some first and second moments does."""
-    for name, of in {
-        "M": lambda p: p.M,
-        "M²": lambda p: p.M**2,
-        "Q": lambda p: p.Q,
-        "Q²": lambda p: p.Q**2,
-    }.items():
-        a, b = of(one)[1:], of(other)[1:]
-        error = np.sqrt(a.var(1) / a.shape[1] + b.var(1) / b.shape[1]) + 1e-12
-        if (abs(a.mean(1) - b.mean(1)) > norm.isf(0.5e-5 / 4 / error.size) * error).any():
-            return name
-    return None
+    """Whether any mean of tanh or tanh² of an entry does. Those are bounded, as a run that blows up is not."""
+
+    def moments(paths):
+        bounded = np.tanh(np.concatenate([paths.M, paths.Q], -2)[1:])
+        assert np.isfinite(bounded).all()
+        return np.stack([bounded, bounded**2], -1)
+
+    a, b = moments(one), moments(other)
+    error = np.sqrt(a.var(1) / a.shape[1] + b.var(1) / b.shape[1]) + 1e-12
+    return (abs(a.mean(1) - b.mean(1)) > norm.isf(0.5e-5 / error.size) * error).any()
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -92,7 +90,7 @@ def test_each_option_has_the_law_of_full_runs_and_a_longer_step_has_not(name):
     case = {"dimension": 8, "delta": 1, "steps": 20} | OPTIONS[name]
     chain, full = sgdref.paths(case, runs=12000, points=4), sgdref.paths(case, runs=3000, points=4, full=True)
     assert (chain.method, full.method) == ("chain", "full") and not differ(chain, full)
-    assert differ(sgdref.paths(case | {"delta": 2 * case["delta"]}, runs=12000, points=4), full)
+    assert differ(sgdref.paths(case | {"delta": 1.5 * case["delta"]}, runs=12000, points=4), full)
 
 
 def test_a_run_depends_on_its_seed_alone_and_breaks_down_alone():

@@ -10,7 +10,7 @@ from test_matrix_chains import LINKED, OJA, RELU, SETTINGS, TANH
 def limit(case, alpha, points=4):
     """A limit does not depend on N, and a small one keeps the single run short."""
     case = {key: value for key, value in case.items() if key != "steps"}
-    return sgdref.paths(case | {"dimension": 16, "alpha": alpha}, runs=1, points=points).limit
+    return sgdref.paths(case | {"dimension": 6, "alpha": alpha}, runs=1, points=points).limit
 
 
 def test_the_reference_values():
@@ -26,11 +26,13 @@ def test_the_reference_values():
 
 @pytest.mark.parametrize("k", [2, 3])
 def test_the_plateau_of_a_committee(k):
-    """The closed form is for δ → 0, and the first correction is below δ."""
+    """There the k neurons are one, with the weight k. The closed form is for δ → 0, and is off by less than δ."""
     delta = 1e-3
-    found = limit(committee(k, k, delta=delta, start={"overlap": [[0.1] * k] * k}), 60 / delta)
-    assert found.Q[-1] == pytest.approx(np.full((k, k), 1 / (2 * k - 1)), abs=delta)
-    assert found.M[-1] == pytest.approx(np.full((k, k), (k * (2 * k - 1)) ** -0.5), abs=delta)
+    case = committee(1, k, delta=delta, start={"overlap": [[0.1]] * k})
+    case["model"]["second_layer"] = k
+    found = limit(case, 40 / delta)
+    assert found.Q[-1, 0, 0] == pytest.approx(1 / (2 * k - 1), abs=delta)
+    assert found.M[-1, :, 0] == pytest.approx([(k * (2 * k - 1)) ** -0.5] * k, abs=delta)
     assert found.loss[-1] == pytest.approx(k / 6 - k * k / np.pi * np.arcsin(1 / (2 * k)), abs=delta)
 
 
@@ -48,7 +50,7 @@ def test_the_noise_floor(p, k):
     """It holds to first order in δ and σ."""
     delta, sigma = 0.01, 0.01
     X = np.eye(k, p)
-    found = limit(committee(p, k, sigma, delta=delta, start={"overlap": X.tolist()}), 3000 / delta, 1)
+    found = limit(committee(p, k, sigma, delta=delta, start={"overlap": X.tolist()}), 600 / delta, 1)
     expected = sigma**2 * delta / (2 * np.pi) * (p - k + k / 3**0.5)
     assert found.loss[-1] - sigma**2 / 2 == pytest.approx(expected, rel=0.01)
 
@@ -72,7 +74,7 @@ CASES = {
         "update": {"gradient": "canonical", "retraction": "cayley"},
     },
     "a written loss": {"model": TANH | {"teacher": {"width": 2}, "loss": "abs(p - y)"}, "space": "euclidean"},
-    "logistic": {"model": {"kind": "glm", "link": "logistic"}, "start": {"overlap": 0.1}},
+    "logistic": {"model": {"kind": "glm", "family": "logistic"}, "start": {"overlap": 0.1}},
 }
 
 

@@ -134,7 +134,7 @@ double cost_of_chain_step(const Case& c) {
 
 bool prefers_matrix_chain(const Case& c) {
   if (c.start.kind == Start::Kind::given || matrix_chain_obstacle(c)) return false;
-  const double in_full = 4 + c.sample_entries() * static_cast<double>((c.model.rank + 8) * c.update.batch) / 600;
+  const double in_full = 10 + c.sample_entries() * static_cast<double>((c.model.rank + 8) * c.update.batch) / 600;
   return cost_of_chain_step(c) <= in_full;
 }
 

@@ -43,21 +43,48 @@ class Tally {
   double count_ = 0;
 };
 
+// At the middles of so many equal shares. Each quantile would take a search, so only the ends of some wider shares
+// get one. Between those the law is tabulated.
+std::vector<double> quantiles_of(const HittingLaw& law, std::size_t count) {
+  const double least = 0.5 / static_cast<double>(count);
+  std::vector<std::pair<double, double>> table;  // of the probability, and the logarithm of 1 + the time
+  double from = std::log1p(law.quantile(least));
+  for (const double share : {0.05, 0.5, 0.9, 0.99, 1 - least}) {
+    const double to = std::log1p(std::min(law.quantile(share), law.horizon()));
+    for (int k = 0; k <= 32 && from <= to; ++k) {
+      const double time = from + (to - from) * k / 32;
+      table.emplace_back(std::max(law.probability(std::expm1(time)), table.empty() ? 0 : table.back().first), time);
+    }
+    from = std::max(from, to);
+  }
+  std::vector<double> quantiles(count, INFINITY);
+  for (std::size_t k = 0; k < count; ++k) {
+    const double q = (2 * static_cast<double>(k) + 1) * least;
+    const auto above = std::ranges::lower_bound(table, q - 1e-6, {}, &std::pair<double, double>::first);
+    if (above == table.end() && k + 1 == count && k > 0)
+      quantiles[k] = quantiles[k - 1];  // by the search's rounding
+    if (above == table.end()) continue;
+    const auto below = above == table.begin() ? above : above - 1;
+    const double share = above == below ? 1 : std::min((q - below->first) / (above->first - below->first), 1.0);
+    quantiles[k] = std::expm1(std::lerp(below->second, above->second, share));
+  }
+  return quantiles;
+}
+
 }  // namespace
 
 std::vector<Permutation> race_of_clocks(const std::vector<HittingLaw>& laws, std::size_t r) {
   // Each clock takes one of so many equally likely times. The sampling errs by at most 0.002 in a probability.
   constexpr std::size_t times = 1024, races = 1 << 16;
-  Matrix<double> quantiles(times, laws.size());
-  for (std::size_t k = 0; k < quantiles.size(); ++k)
-    quantiles[k] = laws[k / times].quantile((static_cast<double>(k % times) + 0.5) / times);
+  std::vector<std::vector<double>> quantiles(laws.size());
+  std::ranges::transform(laws, quantiles.begin(), [](const HittingLaw& law) { return quantiles_of(law, times); });
   Tally tally;
   std::vector<std::uint32_t> words(r * r);
   Matrix<double> T(r, r), speeds(r, r);
   for (std::uint64_t race = 0; race < races; ++race) {
     random_words({0, Stream::resampling, race}, 0, words);
     for (std::size_t k = 0; k < T.size(); ++k) {
-      T[k] = quantiles(words[k] % times, k);
+      T[k] = quantiles[k][words[k] % times];
       speeds[k] = 1 / (1 + T[k] + words[k] * 0x1p-32);  // which breaks a tie by lot
     }
     Tally::Outcome outcome(r);
