@@ -25,18 +25,17 @@ def main():
     # NumPy's time is the same for each step. It gets the number of runs at a time that suits it best.
     short = case | {"dimension": 10**4, "steps": 20}
     peer = min(seconds(lambda R=R: simulate_committee(short, R, 20, 0)) / (20 * R) for R in (1, 10, 100))
-    print(
-        f"NumPy at N = 10⁴: {1e6 * peer:.0f} µs for a step of a run, so the ratio is {1e7 * peer / chain[10**4]:.0f}"
-    )
+    ratio = 1e7 * peer / chain[10**4]
+    print(f"NumPy at N = 10⁴: {1e6 * peer:.0f} µs for a step of a run, so the ratio is {ratio:.0f}")
     for activation in "erf(s/sqrt(2))", "relu":
         case["model"]["activation"] = activation
-        paths = sgdref.paths(case | {"dimension": 100, "delta": 0.25}, runs=1, threads=1)
+        paths = sgdref.paths(case | {"dimension": 500, "delta": 0.25}, runs=1, threads=1)
         own = seconds(lambda paths=paths: paths.limit)
-        print(
-            f"the limit of {activation} up to α = 100: {own:.2f} s, with the error {np.nanmax(paths.limit.error):.1g}"
-        )
+        print(f"the limit of {activation} up to α = 20: {own:.2f} s, with the error {paths.limit.error.max():.1g}")
     kink = {"model": {"kind": "single-index", "activation": "max(s, 0.3*s - 0.5)"}, "dimension": 1000, "delta": 0.1}
-    print(f"analyze of a formula with a kink: {seconds(lambda: sgdref.analyze(kink)):.2f} s")
+    alone = seconds(lambda: sgdref.analyze({"model": kink["model"]}))
+    print(f"analyze of a formula with a kink, the model alone: {alone:.2f} s")
+    print(f"with the law and the best step: {seconds(lambda: sgdref.analyze(kink)):.2f} s")
 
 
 if __name__ == "__main__":

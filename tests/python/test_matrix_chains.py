@@ -58,7 +58,7 @@ SPIKES = {"kind": "multi-spike", "order": 3, "snrs": [1.5, 1]}
 LINKED = TANH | {"teacher": {"width": 2, "link": "t1*t2"}, "input_scale": 1.5, "train": ["output_bias"]}
 OPTIONS = {
     "sam": {"model": RELU, "space": "euclidean", "delta": 0.3, "update": {"sam": 0.3, "batch": 2}},
-    "look-ahead and clip": {"model": LINKED, "delta": 0.3, "update": {"lookahead": 0.2, "clip": 1}},
+    "look-ahead and clip": {"model": LINKED, "start": start_at(2, 2), "update": {"lookahead": 0.2, "clip": 1}},
     "a batch above N": {"model": RELU, "dimension": 6, "update": {"batch": 7}, "start": "positive"},
     "more neurons than N": {"model": RELU | {"width": 5}, "dimension": 4},
     "a carried buffer": {"model": TANH, "update": {"momentum": 0.7, "nesterov": True, "retraction": "cayley"}},
@@ -155,7 +155,7 @@ def test_the_command_writes_arrays_and_figures_and_replaces_only_its_own(tmp_pat
     answer = json.loads(succeed(*words, "--out", tmp_path / "out", "--json"))
     assert answer["method"] == "chain" and answer["limit"]["method"] == "closed forms"
     runs, limit = (np.load(tmp_path / f"out/{name}.npz") for name in ("paths", "limit"))
-    assert runs["M"].shape == (31, 16, 2, 2) and limit["Q"].shape == (31, 2, 2) and runs["step"][-1] == 15000
+    assert runs["M"].shape == (31, 16, 2, 2) and limit["Q"].shape == (31, 2, 2) and runs["step"][-1] == 7500
     np.testing.assert_allclose(runs["loss"], erf_loss(runs["M"], runs["Q"], 0), atol=1e-14)
     assert all("N → ∞" in (tmp_path / f"out/{name}.svg").read_text() for name in ("M", "Q", "loss"))
     refused(command(*words, "--out", tmp_path / "out"), "--force")

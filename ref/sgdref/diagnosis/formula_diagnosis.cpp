@@ -45,7 +45,7 @@ std::optional<Edit> coarser_rounding(const Claim& right, const Placed& placed, E
   const auto is_enough = [&](const Edit& edit) {
     return under(right, {edit}, std::bind_front(&EntryTestbed::within_bounds, &testbed));
   };
-  if (const std::optional<Edit> buffers = narrow_buffers(right, placed.bits); buffers && is_enough(*buffers))
+  if (std::optional<Edit> buffers = narrow_buffers(right, placed.bits); buffers && is_enough(*buffers))
     return buffers;
   const Matrix<double> errors = testbed.in_bounds(right, binary64);
   for (const Edit& edit : narrower_precisions(right)) {

@@ -59,7 +59,7 @@ struct LineEdit {
 
 // In a rule, what a general edit touches says which part of the optimiser is wrong.
 std::string id_at(const Rewrite& rewrite, const Site& site, bool in_rule) {
-  const std::string id = rewrite.id;
+  std::string id = rewrite.id;
   if (!in_rule || (id != "optimiser" && id != "constant" && id != "operation-order")) return id;
   const std::string text =
       formula_text({"", site.parent != nullptr && site.e->parts.empty() ? *site.parent : *site.e});
@@ -290,7 +290,8 @@ void loss_edits(const Claim& claim, const Suspects& suspects, Offer& offer) {
   std::vector<LineEdit> edits = edits_of(*model.loss, trained, false);
   // A wrong forward pass seldom leaves any gradient right.
   if (!suspects.tensors.empty())
-    std::ranges::stable_partition(edits, [](const LineEdit& edit) { return edit.slot == Slot::derivative; });
+    std::stable_partition(edits.begin(), edits.end(),
+                          [](const LineEdit& edit) { return edit.slot == Slot::derivative; });
   for (const LineEdit& edit : edits) offer_edit(edit, model.loss, {}, "", words, change, offer);
 }
 

@@ -44,7 +44,7 @@ Value length_from(const Value& square) {
 
 // aⁿ for n = ½, 1, 1½, …. From 1½ on it has a slope at 0, though the root has none.
 Value power_of(const Value& a, double n) {
-  const Value whole = math::power(a, static_cast<int>(n));
+  Value whole = math::power(a, static_cast<int>(n));
   if (n == std::floor(n)) return whole;
   if (n < 1) return root(a);
   return with_gradient(whole * root(a), {a},

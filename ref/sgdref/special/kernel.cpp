@@ -113,7 +113,7 @@ Estimate Kernel::operator()(Quad m, int order) const {
   }
   const Estimate sum = series(m, order);
   const Quad scale = math::sqrt(of_f_.mean_square * of_g_.mean_square);
-  if (f_.kinks().empty() || g_.kinks().empty() || order > 1 || sum.error <= 100 * quadrature_error * scale)
+  if (order > 1 || sum.error <= 100 * quadrature_error * scale || f_.kinks().empty() || g_.kinks().empty())
     return sum;
   if (order == 0) return {pair_mean({f_, f_.kinks()}, {g_, g_.kinks()}, m), 10 * quadrature_error * scale};
   if (sum.error <= 1e-6 * magnitude(sum.value)) return sum;
