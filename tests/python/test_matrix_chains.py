@@ -138,15 +138,19 @@ def test_what_has_no_chain_is_named(change, cause):
 def test_the_loss_is_that_of_each_state():
     paths = sgdref.paths(SETTINGS["erf"], runs=20, points=4)
     np.testing.assert_allclose(paths.loss, erf_loss(paths.M, paths.Q, 0), atol=1e-14)
-    # For ReLU the mean is over 2048 points. The arc-cosine kernel is exact.
-    model = {"kind": "network", "width": 3, "activation": "relu", "teacher": {"width": 2}}
+
+
+@pytest.mark.parametrize(("activation", "tolerance"), [("relu", 1e-12), ("max(s, 0)", 0.03)])
+def test_the_loss_of_relu_is_the_arc_cosine_kernel(activation, tolerance):
+    """As a formula it has no closed form, and its mean is over 2048 points. That tolerance is measured."""
+    model = {"kind": "network", "width": 3, "activation": activation, "teacher": {"width": 2}}
     paths = sgdref.paths(SETTINGS["relu"] | {"model": model}, runs=20, points=4)
     Sigma = np.block(
         [[np.broadcast_to(np.eye(2), (*paths.loss.shape, 2, 2)), paths.M], [paths.M.swapaxes(-1, -2), paths.Q]]
     )
     angle, w = np.arccos(np.clip(Sigma, -1, 1)), np.array([-1 / 2, -1 / 2, 1 / 3, 1 / 3, 1 / 3])
     np.testing.assert_allclose(
-        paths.loss, (np.sin(angle) + (np.pi - angle) * Sigma) @ w @ w / (2 * np.pi), rtol=0.03
+        paths.loss, (np.sin(angle) + (np.pi - angle) * Sigma) @ w @ w / (2 * np.pi), rtol=tolerance
     )
 
 

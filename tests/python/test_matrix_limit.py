@@ -65,6 +65,10 @@ SCALED_ERF = {"kind": "network", "width": 2, "activation": "erf", "noise": 0.4, 
 SCALED_ERF |= {"teacher": {"activation": "erf(2*s)", "second_layer": [1, -0.5]}, "train": ["second_layer"]}
 CASES = {
     "erf at other scales": {"model": SCALED_ERF, "space": "euclidean", "update": {"second_layer_rate": 0.3}},
+    "hinges": {
+        "model": SCALED_ERF | {"activation": {"leaky-relu": 0.3}, "teacher": {"activation": "abs"}},
+        "space": "euclidean",
+    },
     "a link": {"model": LINKED, "update": {"gradient": "euclidean", "weight_decay": 0.1}},
     "stiefel": {"model": TANH | {"teacher": {"width": 2, "second_layer": [1, 0.2]}}, "space": "stiefel"},
     "a projection before qr": OJA | {"delta": 0.5, "update": {"retraction": "qr"}},

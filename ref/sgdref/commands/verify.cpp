@@ -251,7 +251,7 @@ Verdict verify_files(ProblemFiles& files, const SavedArrays& saved, const Verify
   if (has_one_reading) return judged(false);
   // A loop may take the samples that are left over, or leave them. Its log shows which.
   try {
-    const Verdict without = judged(true);
+    Verdict without = judged(true);
     if (without.outcome != Verdict::Outcome::fail) return without;
     const Case shorter = files.c;
     if (const std::optional<Verdict> with = unless_refused([&] { return judged(false); });

@@ -148,8 +148,8 @@ Finding compare(const Matrix<double>& logged, const Expected& expected, const Pr
   for (std::size_t k = 0; k < logged.size(); ++k) {
     if (!is_logged(logged[k])) continue;
     if (!std::isfinite(logged[k])) return {Finding::Test::not_finite, k, INFINITY};
-    const Finding finding{Finding::Test::coordinate, k, std::abs(logged[k] - expected.value[k]),
-                          expected.bound[k] + printing.error_of(logged[k])};
+    Finding finding{Finding::Test::coordinate, k, std::abs(logged[k] - expected.value[k]),
+                    expected.bound[k] + printing.error_of(logged[k])};
     if (std::isnan(finding.error)) return finding;
     if (finding.ratio() > worst.ratio()) worst = finding;
   }

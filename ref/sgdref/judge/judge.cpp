@@ -92,7 +92,7 @@ Finding Judge::check(std::uint64_t t, const State& x, const State& y, double eno
   Finding finding = check_finite(t, x, y, floor_first ? Sums::sharp_floor : sums_, (floor_first ? 4 : 1) * enough);
   if (finding.judged && std::isfinite(enough) && finding.margin <= enough) return finding;
   if (floor_first && finding.judged && finding.margin > 4 * enough) {
-    const Finding proved = check_finite(t, x, y, Sums::worst_case, enough);
+    Finding proved = check_finite(t, x, y, Sums::worst_case, enough);
     if (proved.judged && proved.margin > enough) return proved;
   }
   if (floor_first && (!finding.judged || finding.by_norm || !(finding.ratio() <= 0.5)))
@@ -129,7 +129,7 @@ double norm_tolerance(const Precision& precision, double N) {
 }
 
 Finding check_start(const Claim& claim, const Matrix<double>& start, const State& y) {
-  const Finding as_given = check_against(claim, start, y);
+  Finding as_given = check_against(claim, start, y);
   if (!as_given.fails()) return as_given;
   // A start saved in a narrower format than the run's moves by more than rounding when it is normalised.
   const Finding normalised = check_against(claim, claim.c.parameters().nearest(rounded_to<Quad>(start)), y);

@@ -1,93 +1,14 @@
 #include "sgdref/theory/mean_field.hpp"
 
 #include <boost/random/sobol.hpp>
-#include <numbers>
 
-#include "sgdref/model/network.hpp"
 #include "sgdref/program/derivative.hpp"
+#include "sgdref/theory/committees.hpp"
 #include "sgdref/theory/lane_arithmetic.hpp"
 #include "sgdref/theory/spikes.hpp"
 
 namespace sgdref {
 namespace {
-
-// λ, if f(s) = erf(λs/√2).
-std::optional<double> scale_of_erf(const Activation& f) {
-  const double lambda = f.derivative(Lanes(0.0))[0] * std::sqrt(std::numbers::pi / 2);
-  const auto agrees = [&](double u) {
-    return std::abs(f(Lanes(u / lambda))[0] - std::erf(u / std::numbers::sqrt2)) < 1e-14;
-  };
-  const bool is_erf =
-      lambda > 0 && f.kinks().empty() && std::ranges::all_of(std::array{-9.0, -2.3, -0.4, 0.7, 1.6, 4.1}, agrees);
-  return is_erf ? std::optional(lambda) : std::nullopt;
-}
-
-// With u = (t, s), each entry scaled by its neuron's λ, the residual is Σ w_a erf(u_a/√2) − σε for w = (−c*, c).
-// A factor f′(s_j) tilts the normal law of u to another, whose covariance D is Σ − Σ_j Σ_jᵀ/(1 + Σ_jj).
-class ErfCommittee {
- public:
-  static std::optional<ErfCommittee> of(const Model& model) {
-    const auto* net = std::any_cast<Network>(&model.formulas);
-    if (net == nullptr || net->teacher.link || net->bias.is_there() || net->output_bias.is_there() ||
-        (net->L.kind() != Loss::Kind::squared && net->L.kind() != Loss::Kind::half_squared))
-      return {};
-    const std::optional<double> student = scale_of_erf(net->f), teacher = scale_of_erf(net->teacher.f);
-    if (!student || !teacher) return {};
-    ErfCommittee committee{*net};
-    committee.lambda.assign(model.teacher_rank, net->kappa * *teacher);
-    committee.lambda.resize(model.teacher_rank + model.rank, net->kappa * *student);
-    return committee;
-  }
-
-  Means operator()(const Overlaps& at, bool with_gradient) const {
-    const std::size_t k = at.M.rows(), p = at.M.columns();
-    Matrix<double> Sigma = above(beside(Matrix<double>::identity(k, k), at.M), beside(transpose(at.M), at.Q));
-    for (std::size_t i = 0; i < Sigma.size(); ++i) Sigma[i] *= lambda[i % (k + p)] * lambda[i / (k + p)];
-    Matrix<double> w(k + p);
-    for (std::size_t a = 0; a < k + p; ++a)
-      w[a] = a < k                        ? -net.teacher.c[a]
-             : net.second_layer.parameter ? at.rest[a - k]
-                                          : net.second_layer.values[a - k];
-    const double weight = net.L.weight();
-    const auto mean_square = [&](const Matrix<double>& D) {
-      return net.sigma * net.sigma + dot(w, kernels(D) * w);
-    };
-    Means means{weight * mean_square(Sigma), Matrix<double>(k, p), Matrix<double>(p, p), Matrix<double>(p, p)};
-    if (!with_gradient) return means;
-    if (net.second_layer.parameter) means.rest = 2 * weight * rows_of(kernels(Sigma) * w, k, p);
-    // g_j is this times the residual, and times the tilt.
-    const auto factor = [&](std::size_t j, const Matrix<double>& D) {
-      return 2 * weight * lambda[k] * w[k + j] * std::sqrt(2 / std::numbers::pi / (1 + D(k + j, k + j)));
-    };
-    for (std::size_t j = 0; j < p; ++j) {
-      const Matrix<double> D = tilted(Sigma, k + j);
-      Matrix<double> slopes = w;
-      for (std::size_t a = 0; a < k + p; ++a) slopes[a] *= std::sqrt(2 / std::numbers::pi / (1 + D(a, a)));
-      const Matrix<double> ug = factor(j, Sigma) * (D * slopes);  // by Stein's lemma
-      for (std::size_t a = 0; a < k + p; ++a) (a < k ? means.tg(a, j) : means.sg(a - k, j)) = ug[a] / lambda[a];
-      for (std::size_t i = 0; i <= j; ++i)
-        means.gg(i, j) = means.gg(j, i) = factor(j, Sigma) * factor(i, D) * mean_square(tilted(D, k + i));
-    }
-    return means;
-  }
-
-  Network net;
-  std::vector<double> lambda;
-
- private:
-  static Matrix<double> tilted(const Matrix<double>& D, std::size_t j) {
-    return D - (1 / (1 + D(j, j))) * (column_of(D, j) * transpose(column_of(D, j)));
-  }
-  // E erf(u_a/√2) erf(u_b/√2).
-  static Matrix<double> kernels(const Matrix<double>& D) {
-    Matrix<double> K = D;
-    for (std::size_t b = 0; b < D.columns(); ++b) {
-      for (std::size_t a = 0; a <= b; ++a)
-        K(a, b) = K(b, a) = 2 / std::numbers::pi * std::asin(D(a, b) / std::sqrt((1 + D(a, a)) * (1 + D(b, b))));
-    }
-    return K;
-  }
-};
 
 // A column for each point. The normal rows get the mean 0 and the covariance I exactly, so that the mean of a
 // quadratic, as in PCA, has no error.
@@ -220,13 +141,16 @@ class OnSobolPoints {
 
 }  // namespace
 
-MeanField::MeanField(const Model& model, std::size_t points, std::uint64_t scramble) {
-  if (const std::optional<ErfCommittee> committee = ErfCommittee::of(model)) {
-    std::tie(means_, closed_) = std::pair(*committee, true);
-    return;
-  }
-  means_ = [own = std::make_shared<OnSobolPoints>(model, points, scramble)](
-               const Overlaps& at, bool with_gradient) { return (*own)(at, with_gradient); };
+MeanField::MeanField(const Model& model, std::size_t points, std::uint64_t scramble)
+    : means_(means_of_erf_committee(model)), closed_(means_) {
+  if (closed_) return;
+  const auto on_points = std::make_shared<OnSobolPoints>(model, points, scramble);
+  means_ = [on_points, of_hinges = means_of_hinge_committee(model)](const Overlaps& at, bool with_gradient) {
+    if (!of_hinges) return (*on_points)(at, with_gradient);
+    Means means = of_hinges(at, with_gradient);
+    if (with_gradient) means.gg = (*on_points)(at, true).gg;
+    return means;
+  };
 }
 
 std::function<double(const Overlaps&)> loss_of_overlaps(const Case& c, std::size_t points, std::uint64_t scramble) {

@@ -11,6 +11,9 @@ struct Means {
   Matrix<double> rest;        // the mean gradient of the further parameters
 };
 
+// Without the gradient, only the loss is filled in.
+using MeansAt = std::function<Means(const Overlaps&, bool with_gradient)>;
+
 // The model must have RidgeSamples. Give each thread its own.
 class MeanField {
  public:
@@ -26,7 +29,7 @@ class MeanField {
   [[nodiscard]] double loss(const Overlaps& at) const { return means_(at, false).loss; }
 
  private:
-  std::function<Means(const Overlaps&, bool with_gradient)> means_;
+  MeansAt means_;
   bool closed_ = false;
 };
 
