@@ -66,7 +66,7 @@ Scope with_constants(const CustomModel& model, const Constants& values) {
 Matrix<double> made_once(const Named& named, const Scope& scope, const Shape& shape, const Address& address) {
   std::uint64_t words = 0;
   if (named.formula) return Drawing(named, scope, shape, address, words)(address.row);
-  const Matrix<double> entries(named.entries.data(), named.entries.data() + named.entries.size());
+  Matrix<double> entries(named.entries.data(), named.entries.data() + named.entries.size());
   if (shape.empty()) return entries;
   return evaluate([&](const Value& A) { return flat(repeated_to({A, named.shape}, shape).value); }, entries);
 }
