@@ -107,3 +107,15 @@ def test_the_limit_ends_where_only_noise_could_time_an_escape():
 def test_what_has_no_limit_is_named():
     with pytest.raises(ValueError, match="option beyond"):
         limit(SETTINGS["tanh"], 1)
+
+
+def test_a_limit_that_blows_up_ends():
+    found = limit({"model": TANH | {"activation": "cube"}, "space": "euclidean", "delta": 0.2}, 5)
+    assert np.isfinite(found.Q[0]).all() and np.isnan(found.Q[-1]).all()
+
+
+def test_the_loss_of_a_polynomial_whose_mean_comes_from_far_out():
+    """The closed form is 12(1 − m³), and the tolerance is measured."""
+    case = {"model": {"kind": "single-index", "activation": "he3"}, "delta": 0.001, "start": {"overlap": 0.5}}
+    found = limit(case, 20)
+    assert found.loss == pytest.approx(12 * (1 - found.M.ravel() ** 3), rel=2e-3) and found.error.max() < 0.01

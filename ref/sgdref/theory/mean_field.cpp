@@ -10,29 +10,41 @@
 namespace sgdref {
 namespace {
 
-// A column for each point. The normal rows get the mean 0 and the covariance I exactly, so that the mean of a
-// quadratic, as in PCA, has no error.
-Matrix<double> scrambled_points(std::size_t normal_rows, const RidgeSamples& samples, std::size_t count,
+struct WeightedPoints {
+  Matrix<double> points;   // a column for each
+  Matrix<double> weights;  // whose mean is 1
+};
+
+// A polynomial's mean comes from far out, so the normal points are spread wider than their law, and weighted to
+// make up for it. In more dimensions they are spread less, which keeps the weights alike. They then get the mean 0
+// and the covariance I exactly, so that the mean of a quadratic, as in PCA, has no error.
+WeightedPoints scrambled_points(std::size_t normal_rows, const RidgeSamples& samples, std::size_t count,
                                 std::uint64_t scramble) {
   const std::size_t rows = normal_rows + samples.latents;
+  const double spread = 1 + 1.4 / static_cast<double>(normal_rows);
   std::vector<std::uint32_t> shift(rows), words(rows);
   random_words({scramble, Stream::resampling, 1ULL << 40}, 0, shift);
   boost::random::sobol sequence(rows);
-  Matrix<double> points(rows, count);
+  Matrix<double> points(rows, count), roots(count);
   for (std::size_t j = 0; j < count; ++j) {
     // Boost leaves out the first point, which is 0.
     for (std::size_t i = 0; i < rows; ++i)
       words[i] = shift[i] ^ (j == 0 ? 0 : static_cast<std::uint32_t>(sequence() >> 32));
-    variates(Law::normal, std::span(words).first(normal_rows), points.column(j));
-    variates(samples.law, std::span(words).subspan(normal_rows), points.column(j) + normal_rows);
+    double* z = points.column(j);
+    variates(Law::normal, std::span(words).first(normal_rows), z);
+    variates(samples.law, std::span(words).subspan(normal_rows), z + normal_rows);
+    roots[j] = std::exp((1 - spread * spread) * dot(normal_rows, z, z) / 4);
+    for (std::size_t i = 0; i < normal_rows; ++i) z[i] *= spread;
   }
-  // The Q of [1, Z] is orthonormal, and its other columns are orthogonal to the constant.
+  // With r the roots of the weights, the Q of r·[1, Z] is r·[1, Z′] for the points Z′ that are wanted.
   const std::size_t normal = samples.law == Law::normal ? rows : normal_rows;
-  Matrix<double> ones(count);
-  std::fill_n(ones.data(), count, 1.0);
-  const Matrix<double> Q = q_factor(beside(ones, transpose(rows_of(points, 0, normal))));
-  set_top(points, std::sqrt(static_cast<double>(count)) * rows_of(transpose(Q), 1, normal));
-  return points;
+  Matrix<double> Z = transpose(rows_of(points, 0, normal));
+  for (std::size_t k = 0; k < Z.size(); ++k) Z[k] *= roots[k % count];
+  const Matrix<double> Q = q_factor(beside(roots, Z));
+  for (std::size_t k = 0; k < Z.size(); ++k) Z[k] = Q[count + k] / Q[k % count];
+  set_top(points, transpose(Z));
+  return {points,
+          entrywise<double>([count](double r) { return static_cast<double>(count) * r * r; }, column_of(Q, 0))};
 }
 
 // The model's own loss, in the p dimensions of s: its weights are I, and its sample is s = Mᵀt + Cᵀz.
@@ -42,12 +54,15 @@ class OnSobolPoints {
       : further_(model.further), count_(count) {
     const RidgeSamples samples = RidgeSamples::of(model).value();
     const std::size_t p = model.rank, n = model.teacher_rank + p;
-    const Matrix<double> points = scrambled_points(n, samples, count, scramble);
+    const WeightedPoints all = scrambled_points(n, samples, count, scramble);
+    const Matrix<double>& points = all.points;
     for (std::size_t first = 0; first < count; first += width * Lanes::count) {
-      Piece& piece = pieces_.emplace_back(Piece{Matrix<Lanes>(points.rows(), width), Matrix<Lanes>(1, width)});
+      Piece& piece = pieces_.emplace_back(
+          Piece{Matrix<Lanes>(points.rows(), width), Matrix<Lanes>(1, width), Matrix<Lanes>(1, width)});
       for (std::size_t j = 0; j < width; ++j) {
         for (std::size_t i = 0; i < points.rows(); ++i)
           piece.a(i, j).fill([&](std::size_t lane) { return points(i, first + j * Lanes::count + lane); });
+        piece.weights[j].fill([&](std::size_t lane) { return all.weights[first + j * Lanes::count + lane]; });
         piece.labels[j] = samples.complete(piece.a.column(j), piece.a.column(j) + n);
       }
     }
@@ -56,7 +71,8 @@ class OnSobolPoints {
     Values x{Value(Matrix<double>::identity(p, p))};
     for (const Parameter& other : further_)
       variables.push_back(x.emplace_back(Value::variable(other.name, other.rows, other.columns)));
-    Values outputs{broadcast(model.loss(x, {{variables[0]}, Value::variable("labels", 1, width)}), 1, width)};
+    Values outputs{Value::variable("weights", 1, width) *
+                   model.loss(x, {{variables[0]}, Value::variable("labels", 1, width)})};
     of_loss_.emplace(outputs, Purpose::run);
     const Values gradients = derived_gradient(outputs[0], variables);
     for (std::size_t k = 0; k < gradients.size(); ++k)
@@ -89,7 +105,7 @@ class OnSobolPoints {
 
   struct Piece {
     Matrix<Lanes> a;  // t, z and the latent variates
-    Matrix<Lanes> labels;
+    Matrix<Lanes> labels, weights;
   };
   struct Sums {
     Lanes loss;
@@ -98,6 +114,7 @@ class OnSobolPoints {
 
   void take_inputs(const Matrix<double>& X, const Piece& piece) {
     machine_.variable("labels") = piece.labels;
+    machine_.variable("weights") = piece.weights;
     Matrix<Lanes>& s = machine_.variable("s");
     s.reshape(X.columns(), width);
     simd::vectorised([&] {
@@ -112,7 +129,9 @@ class OnSobolPoints {
   }
 
   void add_gradients(const Piece& piece, Sums& sums) {
-    const Matrix<Lanes>& g = machine_.output(1);
+    const Matrix<Lanes>& g = machine_.output(1);  // times the weights
+    unweighted_.reshape(g.rows(), width);
+    for (std::size_t k = 0; k < g.size(); ++k) unweighted_[k] = g[k] / piece.weights[k / g.rows()];
     const auto add_products = [&g](const Matrix<Lanes>& A, Matrix<Lanes>& to) {
       simd::vectorised([&] {
         for (std::size_t l = 0; l < to.columns(); ++l) {
@@ -125,7 +144,7 @@ class OnSobolPoints {
       });
     };
     add_products(piece.a, sums.ag);
-    add_products(g, sums.gg);
+    add_products(unweighted_, sums.gg);
     Lanes* rest = sums.rest.data();
     for (std::size_t k = 0; k < further_.size(); ++k) {
       for (const Lanes& part : machine_.output(2 + k)) *rest = *rest + part, ++rest;
@@ -135,6 +154,7 @@ class OnSobolPoints {
   std::vector<FurtherParameter> further_;
   std::size_t count_;
   std::vector<Piece> pieces_;
+  Matrix<Lanes> unweighted_;
   std::optional<Program> of_loss_, of_all_;
   LaneMachine machine_{{}};
 };

@@ -59,14 +59,21 @@ std::vector<Matrix<double>> solve_ode_within(double tolerance,
   Flat state(start.begin(), start.end());
   stepper.initialize(state, 0.0, 1e-2 / (1 + norm(field(start))));
   std::vector<Matrix<double>> solution;
+  // A solution that blows up does so in ever shorter steps.
   int steps_left = 100'000;
+  const auto goes_on = [&] {
+    return steps_left > 0 && stepper.current_time_step() > 1e-8 * stepper.current_time() &&
+           std::ranges::all_of(stepper.current_state(), [](double entry) { return std::abs(entry) < 1e8; });
+  };
   for (const double until : times) {
-    const auto has_blown_up = [&] { return !(std::abs(std::ranges::max(stepper.current_state())) < 1e100); };
-    for (; stepper.current_time() < until && steps_left > 0; steps_left = has_blown_up() ? 0 : steps_left - 1)
-      stepper.do_step(system);
-    if (until > 0) stepper.calc_state(until, state);
-    solution.push_back((steps_left > 0 ? 1.0 : std::nan("")) *
-                       Matrix<double>(state.data(), state.data() + state.size()));
+    try {
+      for (; stepper.current_time() < until && goes_on(); --steps_left) stepper.do_step(system);
+    } catch (const odeint::step_adjustment_error&) {
+      steps_left = 0;
+    }
+    const bool has_come = stepper.current_time() >= until;
+    if (has_come && until > 0) stepper.calc_state(until, state);
+    solution.push_back((has_come ? 1.0 : std::nan("")) * Matrix<double>(state.data(), state.data() + state.size()));
   }
   return solution;
 }
