@@ -109,7 +109,7 @@ OF_THE_UPDATE = {
     "no decay on biases": ("weight-decay", "for b1 and b2 alone weight_decay is 0", {"b1", "b2"}),
     "frozen": ("frozen", "for W2 alone", {"W2"}),
     "remainder": ("dropped-coordinates", "groups of 8", {"W1", "b1", "b2"}),
-    "late drop": ("schedule", "0.5 at step 7", ALL),
+    "late drop": ("schedule", "from step 7 on the step size is 0.5 times", ALL),
 }
 
 

@@ -264,9 +264,9 @@ def test_a_step_column_under_the_law_is_no_run(tmp_path):
 @pytest.mark.parametrize(
     "fields, cause",
     [
-        ({"update": {"momentum": 0.5}}, "option beyond"),
-        ({"update": {"retraction": "exp"}}, "'exp'"),
-        ({"update": {"reuse": 2}}, "more than once"),
+        ({"update": {"optimiser": "adam"}}, "optimiser"),
+        ({"update": {"retraction": "qr-any-sign"}}, "qr-any-sign"),
+        ({"model": {"kind": "spiked-tensor", "order": 2, "snr": 1}, "update": {"reuse": 2}}, "more than once"),
         ({"model": {"kind": "linear-regression", "law": "uniform"}}, "not normal"),
     ],
 )

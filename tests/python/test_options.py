@@ -71,7 +71,7 @@ def test_spot_checks_lack_the_buffer(tmp_path):
 def test_the_theory_of_plain_sgd_is_switched_off(name, tmp_path):
     file = write_case(CASES[name] | {"steps": 16}, tmp_path)
     assert "No run is predicted" in succeed("analyze", file)
-    method = "chain" if name == "free" else "full"
+    method = "full" if name == "spikes on spheres" else "chain"
     assert f'"method": "{method}"' in succeed("sweep", file, "--runs", 2, "--json", "--out", tmp_path / "sweep")
     refused(sgdref("run", file, "--shortcut"), "plain online SGD")
 

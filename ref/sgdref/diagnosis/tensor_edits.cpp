@@ -191,6 +191,10 @@ Family gradient_scales(const Claim& claim, const Words& tensors) {
 }
 
 void tensor_step_edits(const Suspects& suspects, Offer& offer) {
+  if (const std::uint64_t onset = suspects.onset; onset > 1)
+    Topic{offer, Slot::schedule, "schedule"}.fit(
+        fmt::format("matches if from step {} on the step size is %v times the case's", onset), {1}, {},
+        [onset](double v) { return scaling_steps({}, v, onset); });
   add_own_factors(suspects.move_factors, suspects.onset, {offer, Slot::tensor_step, "step-scale"}, "step",
                   scaling_steps);
   add_own_factors(suspects.gradient_factors, suspects.onset, {offer, Slot::gradient, "gradient-scale"}, "gradient",

@@ -82,6 +82,10 @@ OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Pro
   for (Matrix<double>* table : {&paths.gauges, &paths.states}) std::fill_n(table->data(), table->size(), NAN);
   const std::size_t width = runs_side_by_side(c, paths.by_chain);
   const Gauge gauge(c.model);
+  // As `sweep` has it, to the bit.
+  const auto has_length_one = [training = Training(c, {}),
+                               known = c.space().constrained() && (!paths.by_chain || has_chain(c))](
+                                  std::uint64_t t) { return known && training.lands(t); };
   const auto trace = [&](std::size_t task, std::size_t /*thread*/, const Progress& own) {
     const std::size_t first = task * width;
     std::vector<std::uint64_t> seeds(std::min<std::size_t>(width, request.runs - first));
@@ -93,8 +97,8 @@ OverlapPaths overlap_paths(const Case& c, const PathsRequest& request, const Pro
     try {
       for (std::size_t k = 0; k < paths.steps.size(); ++k) {
         for (std::size_t run = first; const Overlaps& at : runs(paths.steps[k])) {
-          if (const Matrix<double> cosines = at.cosines(); all_finite(cosines))
-            paths.gauges(run, k) = gauge(cosines);
+          const Matrix<double> cosines = has_length_one(paths.steps[k]) ? at.M : at.cosines();
+          if (all_finite(cosines)) paths.gauges(run, k) = gauge(cosines);
           if (paths.states.size() != 0) std::ranges::copy(at.flat(), paths.states.column(k * request.runs + run));
           ++run;
         }
