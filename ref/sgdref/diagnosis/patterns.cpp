@@ -1,5 +1,7 @@
 #include "sgdref/diagnosis/patterns.hpp"
 
+#include <algorithm>
+
 namespace sgdref {
 namespace {
 
