@@ -114,7 +114,7 @@ int write_ledger(const fs::path& rows, const fs::path& ledger) {
   out << fmt::format(R"(# The ledger of claims
 
 Each row is one file of `proofs-checks/`, which opens with the statement that it tests. [The papers](papers.md) names the
-sources, BGJ and BGP, and the symbols. [The errata](errata.md) explain the rows that are refuted. No row is a proof.
+sources, BGJ and BGP, and [the theory](theory.md#the-symbols) the symbols. [The errata](errata.md) explain the rows that are refuted. No row is a proof.
 
 `proofs-checks/long` writes this page, and its figures are from the {} set. `ctest -L proofs` runs the quick set, and
 fails if any column but the last two differs from what it finds.

@@ -48,7 +48,7 @@ struct Arguments {
 
 constexpr const char* precision_help =
     "float, double, quad, half, bfloat16, tf32, e4m3, e5m2, pN, eXmY; storage+accumulator; amp-bfloat16, amp-half, "
-    "gpu-tf32; options such as :stochastic and :fast-math";
+    "amp-e4m3, amp-e5m2, gpu-tf32; options such as :stochastic and :fast-math";
 
 // CLI11 would read a leading zero as octal, and 0x as hexadecimal.
 std::string decimal_count(std::string text) {
@@ -323,6 +323,9 @@ struct CommandLine {
     option("--time-tolerance", options.time_tolerance, "A relative change of the hitting time that does not matter")
         ->capture_default_str();
     threads_option(options.threads);
+    latest->add_flag(
+        "--parts", a.study.by_parts,
+        "Also find the fewest bits of the weights, activations, gradients, buffers and sums, each alone");
     latest->add_flag("!--no-search", a.study.search, "Skip the search for the fewest bits");
     option("--out DIR", a.out, "The folder; the same command resumes an unfinished study")->required();
     latest->add_flag("--force", a.force, "Replace an earlier study");

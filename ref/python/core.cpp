@@ -270,6 +270,7 @@ Json study(const Call& call) {
                                    options["overlap_tolerance"].number(), options["time_tolerance"].number(),
                                    call.threads()}};
   request.search = options["search"].boolean();
+  request.by_parts = options["parts"].boolean();
   if (options.has("precisions")) request.precisions = options["precisions"].json();
   if (options.has("accumulate"))
     request.search_accumulator = parse_precision(options["accumulate"].text()).accumulator;

@@ -107,7 +107,6 @@ def measure(work):
     assert mpmath.libmp.BACKEND == "gmpy"
     for name, (settings, steps) in JUDGED.items():
         run_folder(work / name, settings, steps)
-    sphere = work / "sphere"
     run_folder(work / "overlaps", JUDGED["sphere"][0], 4000)
     np.save(work / "m.npy", np.load(work / "overlaps" / "x.npy") @ np.load(work / "overlaps" / "theta.npy"))
     buffer = np.empty(16384)
@@ -116,7 +115,6 @@ def measure(work):
         "numba": (lambda: peers.numba_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000),
         "numba/formula": (lambda: peers.numba_formula_run(rng, x.copy(), theta, 20_000, 1e-6), 20_000),
         "numba/network": (lambda: peers.numba_network_run(rng, X8.T.copy(), V8.T.copy(), 10_000, 1e-6), 10_000),
-        "verify/two": (lambda: command("verify", sphere, sphere / "x.npy", "--threads=2"), 20_000),
         "verify/overlaps": (lambda: command("verify", work / "overlaps", work / "m.npy", "--threads=1"), 4000),
         "numpy/batch": (lambda: peers.numpy_batch_run(rng, x, theta, 200, 1e-6), 200),
         "numpy/matrix": (lambda: peers.numpy_matrix_run(rng, X4, V4, np.array([4.0, 3, 2, 1]), 50, 1e-6), 50),
@@ -152,7 +150,6 @@ def speed(times):
         ("a normal variate", "normal", "NumPy", "numpy/normal"),
         ("a step of an overlap chain", "chain/1000", numba, "numba/chain"),
         ("a step of `verify`, sphere, N = 1000", "verify/sphere", loop, "numpy/loop"),
-        ("the same on two cores", "verify/two", "one core", "verify/sphere"),
         ("`verify`, batch 64, N = 1000", "verify/batch", loop, "numpy/batch"),
         ("`verify`, Stiefel, p = 2, N = 512, r = 4", "verify/matrix", loop, "numpy/matrix"),
         ("`verify`, Stiefel, p = 3, N = 64, r = 3", "verify/tensor", loop, "numpy/tensor"),
@@ -226,13 +223,6 @@ def diagnoses(work):
         print(f"| {name} | {costs[0][0]:.2f} s | {costs[1][1]:.0f} MB |")
 
 
-def study(work):
-    case = HE3.with_name("phase-retrieval.json")
-    for flags in ([], ["--no-search"]):
-        time = time_each(partial(command, "study", case, "--threads=2", "--out", work, "--force", *flags), 1)
-        print("`study` at N = 256 and 10⁴ steps, on two cores", *flags, show(time))
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         times = measure(Path(scratch))
@@ -241,4 +231,3 @@ if __name__ == "__main__":
             growth(Path(scratch) / "run", times)
             memory(Path(scratch) / "run")
             diagnoses(Path(scratch))
-            study(Path(scratch) / "study")

@@ -1,10 +1,11 @@
-"""Times `verify` of a 784-128-128-10 network with Adam against PyTorch, which makes the log, on one core."""
+"""Times `run` and `verify` of a 784-128-128-10 network with Adam against PyTorch, which makes the log, on one core."""
 
 import json
 import subprocess
 import sys
 import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,9 +50,27 @@ def verified(folder, status=0):
     return float(seconds), int(kilobytes) * 1024 / 1e6
 
 
+def run_beside_pytorch(steps=400):
+    """Both read their samples, and neither keeps its states."""
+    a, y = torch.randn(steps * BATCH, 784), torch.randint(10, (steps * BATCH,))
+    with tempfile.TemporaryDirectory() as work:
+        write_folder(Path(work), a[:BATCH], y[:BATCH])
+        np.save(Path(work) / "a.npy", a.numpy())
+        np.save(Path(work) / "y.npy", y.numpy())
+        words = [SGDREF, "run", work, "--precision=float", f"--set=steps={steps}", f"--set=record_every={steps}"]
+        run = partial(subprocess.run, words, check=True, stdout=subprocess.DEVNULL)
+        theirs, ours = (
+            np.min([(trained(a, y), timeit.timeit(run, number=1)) for _ in range(ROUNDS)], axis=0) / steps
+        )
+    print(
+        f"A step of `run` takes {ours * 1e3:.2f} ms and PyTorch's {theirs * 1e3:.2f} ms: the ratio is {theirs / ours:.2f}."
+    )
+
+
 torch.set_num_threads(1)
 torch.manual_seed(0)
-print("| steps | PyTorch | `verify` | times as long | its memory |\n|---|---|---|---|---|")
+run_beside_pytorch()
+print("\n| steps | PyTorch | `verify` | times as long | its memory |\n|---|---|---|---|---|")
 for steps in (20, 80):
     a, y = torch.randn(steps * BATCH, 784), torch.randint(10, (steps * BATCH,))
     with tempfile.TemporaryDirectory() as work:

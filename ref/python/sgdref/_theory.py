@@ -176,6 +176,7 @@ def study(
     time_tolerance: float = 0.25,
     accumulate: object = None,
     search: bool = True,
+    parts: bool = False,
     threads: int | None = None,
     out: Folder = None,
     force: bool = False,

@@ -9,6 +9,7 @@
 #include "sgdref/arithmetic/settings.hpp"
 #include "sgdref/base/progress.hpp"
 #include "sgdref/linalg/factor.hpp"
+#include "sgdref/program/narrowing.hpp"
 
 namespace sgdref {
 
@@ -19,6 +20,11 @@ Matrix<S> on_whole_matrices(const Value::Node& node, std::vector<Matrix<S>> in) 
   if (node.operation == Operation::q_factor) return q_factor(std::move(in[0]));
   if (node.operation == Operation::solve) return solve(in[0], in[1]);
   return (*std::get<std::shared_ptr<const Opaque>>(node.extra))(std::move(in));
+}
+
+inline Matrix<Emulated> cut_to(const Rounder& format, const Matrix<Emulated>& A) {
+  const Scoped<Rounder> cutting(emulation.store, format);
+  return entrywise<Emulated>([](Emulated a) { return Emulated(a.value()); }, A);
 }
 
 // It has the members that a Machine asks of an arithmetic.
@@ -40,6 +46,7 @@ class Arithmetic : public Settings<S> {
   }
 
  private:
+  void multiply(const Instruction& instruction, const S* a, const S* b, Array& result) const;
   void add_products(const Instruction& instruction, const S* a, const S* g, S* out, Moment moment) const;
 };
 
@@ -57,25 +64,54 @@ void Arithmetic<S>::add_products(const Instruction& instruction, const S* a, con
   const std::size_t N = instruction.operands[0].rows;
   const std::size_t count = instruction.operands[0].columns;
   const std::size_t columns = instruction.node().columns;
-  std::size_t done = 0;
-  if constexpr (is_native<S>) done = add_products_in_tiles(N, count, columns, a, g, out, moment.piece == 0);
+  if constexpr (is_native<S>) return add_products_in_tiles(N, count, columns, a, g, count, out, moment.piece == 0);
   Array products;
-  for (std::size_t j = 0; j < columns && done < N; ++j) {
+  for (std::size_t j = 0; j < columns; ++j) {
     for (std::size_t k = 0; k < count; ++k) {
-      const auto product = [c = g[k + j * count], ak = a + k * N + done](std::size_t i) { return S(c * ak[i]); };
-      S* sum = out + j * N + done;
-      const std::size_t n = N - done;
+      const auto product = [c = g[k + j * count], ak = a + k * N](std::size_t i) { return S(c * ak[i]); };
+      S* sum = out + j * N;
       if (k == 0 && moment.piece == 0) {
-        fill_each(n, sum, product);
+        fill_each(N, sum, product);
       } else if constexpr (std::is_same_v<S, Emulated>) {
-        products.reshape(n, 1);
-        fill_each(n, products.data(), product);
+        products.reshape(N, 1);
+        fill_each(N, products.data(), product);
         const auto in_the_update = this->open(moment.t);
-        fill_each(n, sum, [sum, terms = products.data()](std::size_t i) { return sum[i] + terms[i]; });
+        fill_each(N, sum, [sum, terms = products.data()](std::size_t i) { return sum[i] + terms[i]; });
       } else {
-        fill_each(n, sum, [sum, product](std::size_t i) { return S(sum[i] + product(i)); });
+        fill_each(N, sum, [sum, product](std::size_t i) { return S(sum[i] + product(i)); });
       }
     }
+  }
+}
+
+template <Scalar S>
+void Arithmetic<S>::multiply(const Instruction& instruction, const S* a, const S* b, Array& result) const {
+  const Value::Node& node = instruction.node();
+  const Operand& A = instruction.operands[0];
+  if (node.operation == Operation::column_dots) {
+    for (std::size_t j = 0; j < node.columns; ++j) result[j] = dot(A.rows, a + j * A.rows, b + j * A.rows);
+  } else if (node.operation == Operation::inner) {
+    const auto first_of_group = [&](std::size_t j) {
+      return A.columns == node.rows ? 0 : j / (node.columns / node.groups()) * node.rows;
+    };
+    // Four columns of b at a time, which stay in the cache.
+    for (std::size_t first = 0; first < node.columns; first += 4) {
+      for (std::size_t i = 0; i < node.rows; ++i) {
+        for (std::size_t j = first; j < std::min(node.columns, first + 4); ++j)
+          result(i, j) = dot(A.rows, a + (i + first_of_group(j)) * A.rows, b + j * A.rows);
+      }
+    }
+  } else if constexpr (is_native<S>) {
+    // So many columns of a at a time, each of which the CPU then reads ahead.
+    const std::size_t depth = A.size() > (1 << 17) ? 16 : A.columns;
+    std::fill_n(result.data(), result.size(), S(0.0));
+    for (std::size_t k = 0; k < A.columns; k += depth) {
+      add_products_in_tiles(A.rows, std::min(depth, A.columns - k), node.columns, a + k * A.rows, b + k, A.columns,
+                            result.data(), false);
+    }
+  } else {
+    for (std::size_t j = 0; j < node.columns; ++j)
+      weighted_sum(A.columns, A.rows, b + j * A.columns, a, result.column(j));
   }
 }
 
@@ -95,9 +131,6 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
   const S* a = in[0]->data();
   const S* b = in[in.size() > 1 ? 1 : 0]->data();
   const Operand& A = instruction.operands[0];
-  const auto first_of_group = [&](std::size_t j) {
-    return A.columns == node.rows ? 0 : j / (node.columns / node.groups()) * node.rows;
-  };
 
   switch (node.operation) {
     // clang-format off
@@ -115,22 +148,24 @@ void Arithmetic<S>::execute(const Instruction& instruction, std::span<const Arra
       result = rounded_to<S>(one_hot_columns(node, [a](std::size_t j) { return math::approx(a[j]); }));
       return;
 
+    case Operation::narrow: {
+      Matrix<double> entries = approx(*in[0]);
+      narrow_entries(std::get<Narrowing>(node.extra), moment.t, entries);
+      return fill_each(node.size(), out, [v = entries.data()](std::size_t i) { return S(v[i]); });
+    }
+
     case Operation::inner:
-      // Four columns of b at a time, which stay in the cache.
-      for (std::size_t first = 0; first < node.columns; first += 4) {
-        for (std::size_t i = 0; i < node.rows; ++i) {
-          for (std::size_t j = first; j < std::min(node.columns, first + 4); ++j)
-            result(i, j) = dot(A.rows, a + (i + first_of_group(j)) * A.rows, b + j * A.rows);
+    case Operation::product:
+    case Operation::column_dots:
+      if constexpr (std::is_same_v<S, Emulated>) {
+        if (emulation.cut) {
+          // Each factor is cut once, and not in every sum that has it.
+          const std::array factors{cut_to(*emulation.cut, *in[0]), cut_to(*emulation.cut, *in[1])};
+          const Scoped<std::optional<Rounder>> no_more(emulation.cut, std::nullopt);
+          return multiply(instruction, factors[0].data(), factors[1].data(), result);
         }
       }
-      return;
-    case Operation::product:
-      for (std::size_t j = 0; j < node.columns; ++j)
-        weighted_sum(A.columns, A.rows, b + j * A.columns, a, result.column(j));
-      return;
-    case Operation::column_dots:
-      for (std::size_t j = 0; j < node.columns; ++j) out[j] = dot(A.rows, a + j * A.rows, b + j * A.rows);
-      return;
+      return multiply(instruction, a, b, result);
 
     case Operation::batch_sum:
       if (moment.piece == 0) std::copy_n(a, A.rows, out);

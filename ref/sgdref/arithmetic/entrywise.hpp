@@ -51,6 +51,9 @@ void each_with_factor(const Instruction& instruction, const std::array<In, 3>& i
 
 template <Scalar S, class In, class Out>
 void function_of_each(Function f, std::size_t n, In a, Out out) {
+  if constexpr (is_native<S>) {
+    if (f == Function::sqrt) return fill_each(n, out, [a](std::size_t i) { return std::sqrt(a[i]); });
+  }
   std::size_t first = 0;
   if constexpr (requires { Adapter<S>::as_pair(a[0]); }) {
     for (; first + 4 <= n;) {

@@ -3,6 +3,7 @@
 #include "sgdref/arithmetic/arithmetic.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/bound/allowances.hpp"
+#include "sgdref/bound/scaled_factors.hpp"
 #include "sgdref/bound/shadows.hpp"
 
 namespace sgdref {
@@ -149,6 +150,10 @@ void BoundArithmetic::by_the_rule(const Instruction& instruction, Operands in, P
       const Matrix<double> H = one_hot_columns(node, [a = in[0]->high().data()](std::size_t j) { return a[j]; });
       return is_wide() ? out.set_exactly(rounded_to<Real>(H)) : out.set_exactly(H);
     }
+
+    case Operation::narrow:
+      bound_scaled_factor(std::get<Narrowing>(node.extra), *in[0], out);
+      return out.reshape(node.rows, node.columns);
 
     case Operation::inner:
       return multiply({node.rows, instruction.operands[0].rows, node.columns / node.groups()}, *in[0], *in[1], out,

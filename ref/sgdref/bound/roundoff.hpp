@@ -56,7 +56,9 @@ struct Roundoff {
     // The floor keeps bounds and their squares clear of double's own underflow.
     least_normal = std::ldexp(1.0, std::max(storage.min_exponent(), -300));
     // Compilers flush the subnormals of float and double at will. Formats of a short range depend on theirs.
-    tiny = storage.flush || storage.exponent_bits >= 8 ? least_normal : least_normal * u;
+    // One rounding of a subnormal errs by up to u times the least normal, and among many entries some do. The spare
+    // roundings for other algebra are charged on the mass, so they add nothing there. Hence each counts twice.
+    tiny = storage.flush || storage.exponent_bits >= 8 ? least_normal : std::min(2 * u, 1.0) * least_normal;
     splitter = std::ldexp(1.0, std::max(0, 53 - storage.digits)) + 1;
     // Sums of narrow factors run on tensor cores, which truncate.
     truncates = judged.accumulator.rounding == Rounding::toward_zero || u_cut > 0 || storage.digits <= 11;

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "sgdref/arithmetic/entrywise.hpp"
+#include "sgdref/bound/scaled_factors.hpp"
 #include "sgdref/bound/shadow_noise.hpp"
 #include "sgdref/linalg/fast_product.hpp"
 
@@ -145,6 +146,26 @@ void carry_slope(const Instruction& instruction, Shadowed A, Matrix<double>& D) 
     fill_each(A.size, D.column(k), [w = weight.data(), da = A.d(k)](std::size_t i) { return w[i] * da[i]; });
 }
 
+// Errors do not pass through a rounding to FP8, but for that of the scale. An entry that may go either way gets
+// noise of half its jump, for a bound of nearly three jumps.
+void carry_scaled_factor(const Instruction& instruction, const Shadowed& A, Matrix<double>& D) {
+  const auto& narrowing = std::get<Narrowing>(instruction.node().extra);
+  if (narrowing.any_recipe) {
+    std::copy_n(A.all, D.size(), D.data());
+    return;
+  }
+  const Matrix<double> a(A.a, A.a + A.size);
+  const ScaledFactor factor(narrowing, a, bounds_of(A).data());
+  const auto top = std::ranges::max_element(a, {}, [](double v) { return std::abs(v); }) - a.begin();
+  for (std::size_t k = 0; k < shadow_count; ++k) {
+    fill_each(A.size, D.column(k),
+              [v = factor.values.data(), share = a[top] != 0 ? A.d(k)[top] / a[top] : 0](std::size_t i) {
+                return share * v[i];
+              });
+  }
+  Noise{2 * instruction.number + 1, binary32.digits, false}.add(a, 0.5 * factor.jumps, D);
+}
+
 // d(AB) = A·dB + dA·(B + dB).
 void carry_product(const Instruction& instruction, const Shadowed& A, const Shadowed& B, Matrix<double>& D) {
   const Value::Node& node = instruction.node();
@@ -183,7 +204,9 @@ void carry_column_dots(std::size_t n, const Shadowed& A, const Shadowed& B, Matr
 // arithmetic, and room to spare for functions and sums.
 double share_of_bound(const Value::Node& node) {
   const Operation operation = node.operation;
-  if (operation == Operation::add || operation == Operation::subtract || operation == Operation::constant) return 1;
+  if (operation == Operation::add || operation == Operation::subtract || operation == Operation::constant ||
+      operation == Operation::narrow)
+    return 1;
   if (operation == Operation::multiply || operation == Operation::divide) return 2;
   if (operation == Operation::allow) {
     const auto allowance = static_cast<Allowance>(node.kind);
@@ -258,6 +281,7 @@ Matrix<double> carried_shadows(const Instruction& instruction, Operands in, Plan
     case Operation::negate: std::transform(A.all, A.all + D.size(), D.data(), std::negate{}); break;
     case Operation::min: carry_min(A, B, D); break;
     case Operation::by_sign: carry_slope(instruction, A, D); break;
+    case Operation::narrow: carry_scaled_factor(instruction, A, D); break;
     case Operation::function: case Operation::sigmoid: case Operation::softplus: case Operation::sinc:
       carry_function(node, A, D);
       break;

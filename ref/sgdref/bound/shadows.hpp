@@ -1,7 +1,7 @@
 // The bound for deep programs. The rule adds the errors that a product inherits as if they all had one sign, so it
 // loses a factor of the width at each layer. Here the program runs 16 more times, with noise in place of each
 // rounding, and an entry's bound is 8 times the root mean square of (shadow − exact). That is measured, not proved.
-// docs/rule.md has the constants and their evidence.
+// docs/rule.md has the evidence for the constants.
 //
 // A shadow is held as its difference from the exact value. So it needs no more digits than a double has, however
 // fine the judged format is. Planes::shadows has a column for each shadow.

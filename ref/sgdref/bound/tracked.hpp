@@ -1,6 +1,6 @@
 // The error-carrying scalar. Running a formula on it gives the formula's value, nearly exactly, and a bound on how
 // far from that value any program can land that evaluates the formula, or an expansion of it, in a given precision.
-// docs/rule.md derives each line.
+// docs/rule.md has the table of these bounds.
 #pragma once
 
 #include <algorithm>

@@ -26,7 +26,7 @@ class Drawing {
       refuse("{}: {}", named_->formula->place, breakdown.what());
     }
     Matrix<double>& entries = machine_.output(0);
-    if (named_->is_random) entries.assign(to_binary32, entries);
+    if (named_->is_random) entries.assign([](double v) { return to_binary32(v); }, entries);
     if (!all_finite(entries)) refuse("{}: gives NaN or infinity", named_->formula->place);
     return entries;
   }

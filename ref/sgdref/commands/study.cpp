@@ -17,8 +17,9 @@ Result write_study(const Study& study, const StudyStore& store, const fs::path& 
         store.outdated());
   }
   return {json,
-          fmt::format("{}\n\n{}\n{}\n{}wrote results.csv and report.html in {}\n", study_answer(study),
-                      outcome_table(study).text(), path_table(study).text(), resumed, folder.string()),
+          fmt::format("{}\n\n{}\n{}\n{}{}wrote results.csv and report.html in {}\n", study_answer(study),
+                      outcome_table(study).text(), path_table(study).text(),
+                      study.parts.empty() ? "" : parts_table(study).text() + "\n", resumed, folder.string()),
           0, page.problem()};
 }
 
@@ -32,6 +33,9 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
   if (request.precisions.empty()) refuse("--precisions: the list is empty");
   std::vector<Precision> precisions(request.precisions.size());
   std::ranges::transform(request.precisions, precisions.begin(), parse_precision);
+  for (const Precision& precision : precisions) {
+    if (precision.narrowing) require_part({c, drawn_inputs(c)}, precision);
+  }
   if (request.search_accumulator == binary128) refuse("--accumulate: quad does not mix with another format");
   const StudyOptions& options = request.options;
   if (options.runs < 2 || options.runs > 1000) refuse("--runs: must be from 2 to 1000, not {}", options.runs);
@@ -42,11 +46,16 @@ Result study_command(const Case& c, const StudyRequest& request, const fs::path&
                    replace);
 
   Study study{request, StudyGrid(c, options.runs, options.until)};
-  compare_precisions(study, precisions, store, part_of(progress, 0, request.search ? 0.55 : 1));
+  const Progress of_whole = part_of(progress, 0, request.by_parts ? 0.5 : 1);
+  compare_precisions(study, precisions, store, part_of(of_whole, 0, request.search ? 0.55 : 1));
   if (request.search) {
     write_study(study, store, folder);
-    study.searches = {fewest_bits(study, Rounding::nearest, store, part_of(progress, 0.55, 0.65)),
-                      fewest_bits(study, Rounding::stochastic, store, part_of(progress, 0.65, 1))};
+    study.searches = {fewest_bits(study, Rounding::nearest, store, part_of(of_whole, 0.55, 0.65)),
+                      fewest_bits(study, Rounding::stochastic, store, part_of(of_whole, 0.65, 1))};
+  }
+  if (request.by_parts) {
+    write_study(study, store, folder);
+    study.parts = fewest_bits_of_parts(study, store, part_of(progress, 0.5, 1));
   }
   Result result = write_study(study, store, folder);
   store.finish();

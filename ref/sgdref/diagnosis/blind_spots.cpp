@@ -3,6 +3,7 @@
 #include <set>
 
 #include "sgdref/base/bisect.hpp"
+#include "sgdref/diagnosis/changes.hpp"
 #include "sgdref/diagnosis/edit.hpp"
 #include "sgdref/diagnosis/logged_entries.hpp"
 #include "sgdref/diagnosis/simulation.hpp"
@@ -27,14 +28,37 @@ void drop_caught(const Claim& right, std::vector<Edit>& edits,
   });
 }
 
+// The first stage of most programs. What it gives can be kept for every edit that changes only later ones.
+const stages::MeanGradient* first_gradient(const Claim& claim) {
+  return claim.stages.empty() ? nullptr : std::get_if<stages::MeanGradient>(&claim.stages.front());
+}
+
 // A telling step, with its judge. Most of that one's work is the same for every mistake.
 struct Witness {
   const Claim& right;
   Transitions& transitions;
   std::uint64_t index;
   std::unique_ptr<Judge> judge = judge_at(right, transitions, index);
+  std::optional<Matrix<double>> gradient = dear_gradient();
 
-  [[nodiscard]] bool catches(const Claim& wrong, double ratio) const {
+  // The table of the step's gradients, where they cost much more than the rest of the step.
+  [[nodiscard]] std::optional<Matrix<double>> dear_gradient() const {
+    const double entries = right.c.sample_entries() * static_cast<double>(right.c.update.batch);
+    if (entries < 8 * right.c.N() || first_gradient(right) == nullptr || right.remembers() ||
+        right.precision.storage.digits > 53)
+      return {};
+    Claim only = right;
+    only.stages = {right.stages.front(), on_each([](Trained& p) { p.U = p.G; })};
+    Simulation simulation(only, false);
+    const Transition& step = transitions.read(index);
+    return simulation.step(step.t, step.x) ? std::optional(simulation.update()) : std::nullopt;
+  }
+
+  // The edit that has made `wrong` was of that slot.
+  [[nodiscard]] bool catches(Claim wrong, Slot slot, double ratio) const {
+    if (gradient && slot >= Slot::clip && slot < Slot::loops && first_gradient(wrong) != nullptr &&
+        first_gradient(wrong)->batch == first_gradient(right)->batch && !wrong.remembers())
+      wrong.stages.front() = on_each([this](Trained& p) { p.G = Value(p.taken_from(*gradient)); });
     const std::optional<State> y = simulate_at(wrong, transitions, index, wrong.precision != right.precision);
     if (!y) return true;
     const Transition& step = transitions.read(index);
@@ -42,8 +66,8 @@ struct Witness {
   }
 
   void drop_those_shown(std::vector<Edit>& edits) const {
-    drop_caught(right, edits, [this](const Edit& /*edit*/, const Claim& wrong) {
-      return !adds_memory(right, wrong) && catches(wrong, surely_shown);
+    drop_caught(right, edits, [this](const Edit& edit, const Claim& wrong) {
+      return !adds_memory(right, wrong) && catches(wrong, edit.slot, surely_shown);
     });
   }
 };
@@ -107,8 +131,8 @@ std::set<std::string> those_missed(const Claim& right, std::vector<Edit> edits, 
 // The least relative error of the step size, up or down, that the step would show; within a tenth.
 std::optional<double> smallest_error_at(const Witness& witness) {
   const auto shown_by = [&](double error) {
-    return witness.catches(with_step_factor(witness.right, 1 + error), 1) &&
-           witness.catches(with_step_factor(witness.right, 1 - error), 1);
+    return witness.catches(with_step_factor(witness.right, 1 + error), Slot::scale, 1) &&
+           witness.catches(with_step_factor(witness.right, 1 - error), Slot::scale, 1);
   };
   // A double cannot tell a smaller factor from 1.
   constexpr double least = 0x1p-52;

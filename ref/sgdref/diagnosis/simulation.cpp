@@ -14,7 +14,7 @@ Simulation::Simulation(const Claim& claim, const Precision& precision, Finding::
     : Simulation(claim, claim.logged.empty() ? Training(claim) : with_cut_at_gradients(claim, only), precision) {}
 
 Simulation::Simulation(const Claim& claim, const Training& training, const Precision& precision)
-    : path_(Path::in(precision, training, 0)),
+    : path_(Path::in(precision, claim.with_narrowing(training), 0)),
       to_unit_(claim.to_unit<Quad>()),
       wide_(precision.storage.digits > 53),
       remembers_(training.remembers()),

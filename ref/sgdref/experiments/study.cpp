@@ -20,14 +20,39 @@ Comparison compare_outcomes(const Study& study, const Precision& precision, Stud
   return summarise(study, precision.name(), trials);
 }
 
+// By bisection, over the widths up to `most`.
+BitSearch search_widths(const Study& study, std::string name, const std::function<Precision(int bits)>& with_bits,
+                        int most, StudyStore& store, const Progress& progress) {
+  BitSearch search{std::move(name)};
+  // A search usually tries about seven widths.
+  const Progress of_width = [&](double share) {
+    report(progress, std::min((static_cast<double>(search.tried.size()) + share) / 7, 1.0));
+  };
+  const auto outcome = [&](int bits) {
+    if (!search.tried.contains(bits))
+      search.tried.emplace(bits, compare_outcomes(study, with_bits(bits), store, of_width));
+    return search.tried.at(bits).outcome;
+  };
+  const auto not_same = [&](int bits) { return outcome(bits) != Comparison::Outcome::same; };
+  if (!not_same(24)) {
+    search.enough = last_that_holds(1, 24, not_same) + 1;
+  } else if (!not_same(most)) {
+    search.enough = last_that_holds(24, most, not_same) + 1;
+  }
+  search.too_few = last_that_holds(1, search.enough.value_or(most + 1),
+                                   [&](int bits) { return outcome(bits) == Comparison::Outcome::differs; });
+  return search;
+}
+
 }  // namespace
 
 void compare_precisions(Study& study, const std::vector<Precision>& precisions, StudyStore& store,
                         const Progress& progress) {
   const auto one = [&](std::size_t run, std::size_t /*thread*/, const Progress& own) {
     std::vector<Precision> missing = precisions;
-    std::erase_if(missing, [&](const Precision& p) { return p == binary128 || store.has(p.name(), run); });
-    if (missing.empty() && store.has("exact", run) && store.has("quad", run)) return;
+    std::erase_if(missing, [&](const Precision& p) { return p != binary128 && store.has(p.name(), run); });
+    const auto is_stored = [&](const Precision& p) { return store.has(p.name(), run); };
+    if (store.has("exact", run) && std::ranges::all_of(missing, is_stored)) return;
     try_seed(study.grid, run, missing, std::bind_front(&StudyStore::add, &store, run), own);
   };
   parallel_for(study.options.runs, study.options.threads, one, progress);
@@ -40,31 +65,37 @@ void compare_precisions(Study& study, const std::vector<Precision>& precisions, 
   study.rows.push_back(summarise(study, "exact", stored("exact")));
   for (const Precision& p : precisions) study.rows.push_back(summarise(study, p.name(), stored(p.name())));
   study.exact_until = static_cast<double>(study.grid.c.steps);
-  for (const Trial& trial : stored("quad")) study.exact_until = std::min(study.exact_until, trial.parts_at - 1);
+  for (std::size_t run = 0; run < study.options.runs; ++run) {
+    if (store.has("quad", run)) study.exact_until = std::min(study.exact_until, store.at("quad", run).parts_at - 1);
+  }
 }
 
 BitSearch fewest_bits(const Study& study, Rounding rounding, StudyStore& store, const Progress& progress) {
-  BitSearch search{rounding == Rounding::nearest ? "nearest" : "stochastic"};
-  // A search usually tries about seven widths.
-  const Progress of_width = [&](double share) {
-    report(progress, std::min((static_cast<double>(search.tried.size()) + share) / 7, 1.0));
-  };
-  const auto outcome = [&, accumulator = study.search_accumulator](int bits) {
+  const auto with_bits = [rounding, accumulator = study.search_accumulator](int bits) {
     const Format format{bits, 8, rounding};
-    const Precision precision{format, accumulator && accumulator->digits >= bits ? *accumulator : format};
-    if (!search.tried.contains(bits))
-      search.tried.emplace(bits, compare_outcomes(study, precision, store, of_width));
-    return search.tried.at(bits).outcome;
+    return Precision{format, accumulator && accumulator->digits >= bits ? *accumulator : format};
   };
-  const auto not_same = [&](int bits) { return outcome(bits) != Comparison::Outcome::same; };
-  if (!not_same(24)) {
-    search.enough = last_that_holds(1, 24, not_same) + 1;
-  } else if (!not_same(53)) {
-    search.enough = last_that_holds(24, 53, not_same) + 1;
+  return search_widths(study, rounding == Rounding::nearest ? "nearest" : "stochastic", with_bits, 53, store,
+                       progress);
+}
+
+std::vector<BitSearch> fewest_bits_of_parts(const Study& study, StudyStore& store, const Progress& progress) {
+  const Case& c = study.grid.c;
+  std::vector<std::string> parts{"weights", "activations", "gradients"};
+  for (const std::string& kind : Training(c, drawn_inputs(c)).kinds_of_buffer()) parts.push_back("buffers." + kind);
+  parts.emplace_back("sums");
+  std::vector<BitSearch> searches;
+  const auto share = [&](std::size_t done) {
+    return static_cast<double>(done) / static_cast<double>(parts.size());
+  };
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    const auto with_bits = [&](int bits) {
+      return bits == binary32.digits ? Precision(binary32) : parse_precision(fmt::format("{}=p{}", parts[k], bits));
+    };
+    searches.push_back(search_widths(study, parts[k], with_bits, binary32.digits, store,
+                                     part_of(progress, share(k), share(k + 1))));
   }
-  search.too_few = last_that_holds(1, search.enough.value_or(54),
-                                   [&](int bits) { return outcome(bits) == Comparison::Outcome::differs; });
-  return search;
+  return searches;
 }
 
 }  // namespace sgdref

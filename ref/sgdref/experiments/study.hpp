@@ -19,7 +19,8 @@ struct StudyRequest {
                                       "bfloat16", "bfloat16+float", "amp-half", "amp-bfloat16"};
   std::optional<Format> search_accumulator;
   StudyOptions options;
-  bool search = true;  // for the fewest bits
+  bool search = true;     // for the fewest bits
+  bool by_parts = false;  // and for those of each part alone
 };
 
 // The trials of one precision beside the exact ones, and the figures that are reported of them.
@@ -56,9 +57,9 @@ struct Comparison {
   }
 };
 
-// The search for the fewest significand bits, with one way of rounding.
+// The search for the fewest significand bits, with one way of rounding or for one part.
 struct BitSearch {
-  std::string rounding;
+  std::string name;
   std::optional<int> enough;  // the outcome is the same, and with one bit fewer it is not shown to be
   int too_few = 1;            // the outcome differs; 1 if no width tried shows that
   std::map<int, Comparison> tried;
@@ -68,12 +69,15 @@ struct Study : StudyRequest {
   StudyGrid grid;
   std::vector<Comparison> rows;     // the exact runs, and then each precision
   std::vector<BitSearch> searches;  // rounding to nearest, and stochastically
-  double exact_until = 0;           // the last step at which quad vouches for the exact path, in every seed
+  std::vector<BitSearch> parts;
+  double exact_until = 0;  // the last step at which quad vouches for the exact path, in every seed
 
   [[nodiscard]] const Comparison& exact() const { return rows.at(0); }
   [[nodiscard]] std::span<const Comparison> compared() const { return std::span(rows).subspan(1); }
-  // The search is done, or was not asked for.
-  [[nodiscard]] bool complete() const { return !search || !searches.empty(); }
+  // The searches are done, or were not asked for.
+  [[nodiscard]] bool complete() const { return (!search || !searches.empty()) && (!by_parts || !parts.empty()); }
+  // The part that is shown to need more bits than each of the others, if there is one.
+  [[nodiscard]] const BitSearch* neediest_part() const;
 };
 
 // Fills in the rows. Here and in a search, trials that the store has are not run again.
@@ -83,6 +87,10 @@ void compare_precisions(Study& study, const std::vector<Precision>& precisions, 
 // After that, over formats with float's exponent range. Sums are in that format too, unless an accumulator is
 // given.
 BitSearch fewest_bits(const Study& study, Rounding rounding, StudyStore& store, const Progress& progress);
+
+// The same for the weights, the activations, the gradients, each kind of buffer and the sums, with all else in
+// float.
+std::vector<BitSearch> fewest_bits_of_parts(const Study& study, StudyStore& store, const Progress& progress);
 
 // The first row that a study gets is that of the exact runs, and all later ones are paired with it.
 Comparison summarise(const Study& study, std::string name, const std::vector<Trial>& trials);

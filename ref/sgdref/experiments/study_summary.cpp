@@ -93,6 +93,16 @@ void pair_with_exact(Comparison& one, const Study& study) {
 
 }  // namespace
 
+const BitSearch* Study::neediest_part() const {
+  for (const BitSearch& part : parts) {
+    const auto needs_fewer = [&](const BitSearch& other) {
+      return &other == &part || (other.enough && *other.enough <= part.too_few);
+    };
+    if (std::ranges::all_of(parts, needs_fewer)) return &part;
+  }
+  return nullptr;
+}
+
 Comparison summarise(const Study& study, std::string name, const std::vector<Trial>& trials) {
   Comparison one{.name = std::move(name),
                  .trials = trials,

@@ -59,11 +59,10 @@ struct Followed {
   std::vector<State> states;  // at the kept steps
 };
 
-// Without a precision it is the path at reference_bits, whose breakdown is the case's fault.
-Followed follow(const StudyGrid& grid, const Training& training, const std::optional<Precision>& precision,
-                Wanted wanted, const Progress& progress) {
+// A path without a precision is an exact one, whose breakdown is passed on.
+Followed follow(const StudyGrid& grid, const Training& training, const std::unique_ptr<Path>& path,
+                const std::optional<Precision>& precision, Wanted wanted, const Progress& progress) {
   const Case& c = training.c;
-  const auto path = precision ? Path::in(*precision, training, c.seed) : Path::in_bits(reference_bits, training);
   const Matrix<double> start = path->rounded();
   const auto gauge = grid.gauge.of_states(c, training.inputs);
   Followed run;
@@ -91,7 +90,7 @@ Followed follow(const StudyGrid& grid, const Training& training, const std::opti
     if (grid.gauge.has_reached(trial.final_overlap, grid.until))
       trial.hitting_time = std::min(trial.hitting_time, static_cast<double>(t));
     if (precision && t > 0) {
-      if (const auto share = lost_share(precision->storage, x, path->update(), t)) lost.push_back(*share);
+      if (const auto share = lost_share(precision->of_weights(), x, path->update(), t)) lost.push_back(*share);
     }
     if (wanted == Wanted::outcome) continue;
 
@@ -116,6 +115,11 @@ Followed follow(const StudyGrid& grid, const Training& training, const std::opti
   return run;
 }
 
+Followed follow_in(const Precision& precision, const StudyGrid& grid, const Training& training, Wanted wanted,
+                   const Progress& progress) {
+  return follow(grid, training, Path::in(precision, training, training.c.seed), precision, wanted, progress);
+}
+
 // The run's trial, with its errors against the exact states.
 Trial beside(const StudyGrid& grid, const Followed& run, const std::vector<State>& exact) {
   Trial trial = run.trial;
@@ -135,6 +139,43 @@ Trial beside(const StudyGrid& grid, const Followed& run, const std::vector<State
   return trial;
 }
 
+// Errors grow alike in every format. So where double stays near a wider path, that one is right to as many more
+// bits as it has.
+bool double_stays_near(const StudyGrid& grid, const Training& training, const Followed& wide,
+                       const Progress& progress) {
+  const Followed run = follow_in(binary64, grid, training, Wanted::path, part_of(progress, 1, 1));
+  return std::isinf(beside(grid, run, wide.states).parts_at);
+}
+
+// Pairs of doubles have 29 bits more than double even in elementary functions, and cost a twentieth of quad.
+std::optional<Followed> exact_in_pairs(const StudyGrid& grid, const Training& training, const Progress& progress) {
+  try {
+    Followed pairs = follow(grid, training, Path::in_double_double(training), {}, Wanted::path, progress);
+    if (double_stays_near(grid, training, pairs, progress)) return pairs;
+  } catch (const Breakdown&) {
+    return {};  // which may be the end of double's range
+  }
+  return {};
+}
+
+// The exact path is quad's if double stays near it, and else the path at reference_bits. That costs more than all
+// the formats together, so quad's own error is measured on the first seed alone, unless the path is chaotic.
+Followed exact_beside_quad(const StudyGrid& grid, const Training& training, bool is_first, const KeepTrial& keep,
+                           const Progress& progress) {
+  const double after_quad = is_first ? 0.4 : 1;
+  Followed quad = follow_in(binary128, grid, training, Wanted::path, part_of(progress, 0, after_quad));
+  if (const Trial own = quad.trial;
+      !is_first && own.breakdown.empty() && double_stays_near(grid, training, quad, progress)) {
+    keep("quad", own);
+    quad.trial = {.final_overlap = own.final_overlap, .hitting_time = own.hitting_time, .overlaps = own.overlaps};
+    return quad;
+  }
+  Followed wide = follow(grid, training, Path::in_bits(reference_bits, training), {}, Wanted::path,
+                         part_of(progress, after_quad, 1));
+  keep("quad", beside(grid, quad, wide.states));
+  return wide;
+}
+
 }  // namespace
 
 StudyGrid::StudyGrid(Case studied, std::uint64_t runs, double level)
@@ -148,38 +189,29 @@ StudyGrid::StudyGrid(Case studied, std::uint64_t runs, double level)
   }
 }
 
-// The exact path is quad's if double stays near it, since quad is then right to 60 bits more than double. Otherwise
-// it is the path at reference_bits. That costs more than all the formats together, so quad's own error is measured
-// on the first seed alone, unless the path is chaotic.
-void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& others,
-              const std::function<void(const std::string& name, const Trial&)>& keep, const Progress& progress) {
+void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& precisions,
+              const KeepTrial& keep, const Progress& progress) {
   const Training training = seeded(grid.c, run);
-  const auto path_in = [&](const std::optional<Precision>& precision, double from, double to) {
-    return follow(grid, training, precision, Wanted::path, part_of(progress, from, to));
-  };
-  const double after_quad = run == 0 ? 0.28 : 0.7;
-  Followed exact = path_in(binary128, 0, after_quad);
-  Trial quad = exact.trial;
-  if (run > 0 && quad.breakdown.empty() &&
-      std::isinf(beside(grid, path_in(binary64, 0.7, 0.7), exact.states).parts_at)) {
-    exact.trial = {
-        .final_overlap = quad.final_overlap, .hitting_time = quad.hitting_time, .overlaps = quad.overlaps};
-  } else {
-    Followed wide = path_in(std::nullopt, after_quad, 0.7);
-    quad = beside(grid, exact, wide.states);
-    exact = std::move(wide);
-  }
-  keep("exact", exact.trial);
-  keep("quad", quad);
+  const bool has_quad = std::ranges::count(precisions, Precision(binary128)) > 0;
+  const double of_exact = has_quad ? 0.7 : 0.2;
+  std::optional<Followed> exact;
+  if (!has_quad) exact = exact_in_pairs(grid, training, part_of(progress, 0, of_exact));
+  if (!exact)
+    exact = exact_beside_quad(grid, training, run == 0, keep, part_of(progress, has_quad ? 0 : of_exact, of_exact));
+  keep("exact", exact->trial);
   const auto after = [&](std::size_t done) {
-    return 0.7 + 0.3 * static_cast<double>(done) / static_cast<double>(others.size());
+    return std::lerp(of_exact, 1.0, static_cast<double>(done) / static_cast<double>(precisions.size()));
   };
-  for (std::size_t k = 0; k < others.size(); ++k)
-    keep(others[k].name(), beside(grid, path_in(others[k], after(k), after(k + 1)), exact.states));
+  for (std::size_t k = 0; k < precisions.size(); ++k) {
+    if (precisions[k] == binary128) continue;
+    const Followed narrow =
+        follow_in(precisions[k], grid, training, Wanted::path, part_of(progress, after(k), after(k + 1)));
+    keep(precisions[k].name(), beside(grid, narrow, exact->states));
+  }
 }
 
 Trial try_outcome(const StudyGrid& grid, std::uint64_t run, const Precision& precision, const Progress& progress) {
-  return follow(grid, seeded(grid.c, run), precision, Wanted::outcome, progress).trial;
+  return follow_in(precision, grid, seeded(grid.c, run), Wanted::outcome, progress).trial;
 }
 
 }  // namespace sgdref

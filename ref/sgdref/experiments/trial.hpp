@@ -55,10 +55,12 @@ inline Progress part_of(const Progress& whole, double from, double to) {
   return [&whole, from, to](double share) { report(whole, std::lerp(from, to, share)); };
 }
 
-// Tries one seed exactly, in quad, and in each of the other precisions beside the exact path. `keep` gets each
-// trial as soon as it is done, with the name of its precision, or "exact".
-void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& others,
-              const std::function<void(const std::string& name, const Trial&)>& keep, const Progress& progress);
+// It gets each trial as soon as that is done, with the name of its precision, or "exact".
+using KeepTrial = std::function<void(const std::string& name, const Trial&)>;
+
+// Tries one seed exactly, and in each precision beside the exact path. A chaotic path is tried in quad in any case.
+void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& precisions,
+              const KeepTrial& keep, const Progress& progress);
 
 // Only the overlaps at both ends, the hitting time, and whether it moves.
 Trial try_outcome(const StudyGrid& grid, std::uint64_t run, const Precision& precision, const Progress& progress);

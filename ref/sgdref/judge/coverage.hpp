@@ -1,5 +1,5 @@
 // Whether a log that is within its bounds also follows the exact steps, in every part and over every stretch. Where
-// a bound is as wide as the step, standing still or noise is within it too. docs/rule.md gives the constants.
+// a bound is as wide as the step, standing still or noise is within it too.
 #pragma once
 
 #include <optional>

@@ -17,6 +17,8 @@ Precision precision_of(const Log& log, const VerifyOptions& options) {
                : "has NumPy's raw type V1; if it is float8_e4m3fn, declare it: --precision e4m3+float");
   }
   const Precision precision = options.precision ? *options.precision : Precision(*log.format);
+  if (precision.narrowing && !precision.narrowing.is_scaled())
+    refuse("{}: the precision '{}' narrows one part, which only `run` and `study` take", name, precision.name());
   if (type.kind == 'V' && type.bytes == 2 && precision.storage.digits != bfloat16.digits) {
     refuse("{}: has NumPy's raw type V2, which is read only as bfloat16, but the declared precision is {}", name,
            precision.name());

@@ -30,12 +30,17 @@ void pass_if_small_in_norm(double ratio, Finding& finding) {
 
 void DirectionTest::conclude(double kappa, double z_length, double y_length, Finding& finding) const {
   double ratio = largest_magnitude(shared.r);
-  // If some fit has all residuals within 1, the least-squares fit has them within √N.
-  if (ratio > 1 && ratio * ratio <= 2 * static_cast<double>(weight.size())) {
+  // Least squares do not give the least largest residual, and a fit that is sought at one level may only just meet
+  // it. So a high ratio is tried at lower levels. If some fit is within a level, least squares are within √N times
+  // it.
+  for (const double level : {1.0, 0.75, 0.5}) {
+    if (ratio <= level) continue;
+    if (!(ratio * ratio <= 2 * static_cast<double>(weight.size()))) break;
     SharedErrors other = shared;
-    const SharedErrors::Fit fit = other.search();
+    const SharedErrors::Fit fit = other.search(level);
     other.apply(fit);
-    if (largest_magnitude(other.r) <= 1 && kappa + fit.kappa > 0) ratio = largest_magnitude(other.r);
+    if (!(largest_magnitude(other.r) <= level && kappa + fit.kappa > 0)) break;
+    ratio = largest_magnitude(other.r);
   }
   finding.margin = finding.error = std::isnan(ratio) ? std::numeric_limits<double>::infinity() : ratio;
   if (finding.fails()) {

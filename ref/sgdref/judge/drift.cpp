@@ -166,7 +166,8 @@ std::optional<std::string> Drift::entry_that_drifts() const {
 // On a manifold a rounded norm moves every entry the same way, so only free entries count.
 std::optional<std::string> Drift::leaning() const {
   const Case& c = claim_->c;
-  if (claim_->precision.autocast || claim_->precision.operands) return {};  // the gradient's errors drown it
+  if (claim_->precision.autocast || claim_->precision.operands || claim_->precision.narrowing)
+    return {};  // the gradient's errors drown it
   const auto leans = [&, deviations = deviations_for(outward_.size())](const Walk& walk) {
     return walk.beyond(deviations) > 0 && std::abs(walk.sum) > steps_ / 4 + by_decay_;
   };

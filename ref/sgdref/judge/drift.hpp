@@ -1,5 +1,5 @@
 // Errors that add up. A program may keep within the bound at every step and still err in one direction, as when it
-// truncates its weights, or rounds them stochastically with the same noise each time. docs/rule.md has the tests.
+// truncates its weights, or rounds them stochastically with the same noise each time. docs/rule.md lists the tests.
 #pragma once
 
 #include <optional>

@@ -26,6 +26,7 @@ std::vector<std::unique_ptr<Path>> perturbed_paths(const Claim& p) {
     for (Format* format : formats) {
       format->digits = std::max(format->digits - fewer, 2);
       format->exponent_bits = std::min(format->exponent_bits, 10);
+      format->rough = format->exponent_bits >= binary32.exponent_bits;
       if (k >= 3) format->rounding = Rounding::stochastic;
     }
     // At a kink itself libraries differ, so the runs take either slope there, or none.
@@ -133,9 +134,15 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
   Log& log = kept.log;
   settle_the_start(right, log);
   const bool factorises = right.c.space().point_test(right.c.update.retraction).compare == PointTest::Compare::span;
+  Verdict verdict{.evidence = Verdict::Evidence::envelope, .precision = right.precision};
+  if (right.precision.narrowing) {
+    verdict.reason =
+        "in FP8 one factor that rounds the other way moves a path far, so it has no envelope; log pairs of "
+        "neighbouring states";
+    return verdict;
+  }
   const auto centre = centre_path(right);
   const auto perturbed = perturbed_paths(right);
-  Verdict verdict{.evidence = Verdict::Evidence::envelope, .precision = right.precision};
   const bool any_signs = right.c.update.retraction == Retraction::qr_any_sign;
   if (any_signs && !signs_are_free(right.c.model)) {
     verdict.reason =

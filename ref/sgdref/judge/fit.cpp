@@ -44,7 +44,7 @@ SharedErrors::Fit SharedErrors::least_squares() const {
 
 // For a given γ each inequality is an interval of κ. The largest lower end less the least upper end is a convex
 // function of γ, so bisection on the sign of its slope finds a γ at which the intervals meet, if there is one.
-SharedErrors::Fit SharedErrors::search() const {
+SharedErrors::Fit SharedErrors::search(double level) const {
   Fit fit;
   // Zero where the intervals meet, and else the sign of the slope.
   const auto try_gamma = [&](double gamma) {
@@ -55,7 +55,7 @@ SharedErrors::Fit SharedErrors::search() const {
     for (std::size_t i = 0; i < r.size(); ++i) {
       const double pi = p[i] == 0 ? 1e-100 : p[i];
       const double centre = -(r[i] + gamma * q[i]) / pi;
-      const double half = 1 / std::abs(pi);
+      const double half = level / std::abs(pi);
       if (centre - half > lower) std::tie(lower, lower_slope) = std::pair(centre - half, -q[i] / pi);
       if (centre + half < upper) std::tie(upper, upper_slope) = std::pair(centre + half, -q[i] / pi);
     }

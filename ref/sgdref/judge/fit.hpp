@@ -17,8 +17,8 @@ struct SharedErrors {
   double most_gamma = 0;
 
   [[nodiscard]] Fit least_squares() const;
-  // A fit that meets every inequality, if there is one; else some other.
-  [[nodiscard]] Fit search() const;
+  // A fit that meets every inequality with `level` in place of 1, if there is one; else some other.
+  [[nodiscard]] Fit search(double level = 1) const;
   void apply(const Fit& fit);
 };
 

@@ -39,7 +39,7 @@ void forget_what_is_zero(const std::vector<double>& sizes, std::optional<double>
 
 GeneralJudge::GeneralJudge(const Claim& claim)
     : Judge(claim),
-      programs_(with_cut_at_gradients(claim)),
+      programs_(claim.with_narrowing(with_cut_at_gradients(claim))),
       machine_(claim.arithmetic()),
       printing_(claim.printing),
       radius_sqrt_n_(claim.radius_sqrt_n),

@@ -26,6 +26,12 @@ struct Claim : Training {
   [[nodiscard]] bool is_built_in() const { return !has_formulas() && logged.empty(); }
   [[nodiscard]] Sums sums() const { return bound == Bound::sharp ? Sums::sharp : Sums::worst_case; }
 
+  // That training, or one made from it, with the roundings that the precision makes a part of the program.
+  [[nodiscard]] Training with_narrowing(Training training) const {
+    training.narrowing = precision.narrowing;
+    return training;
+  }
+
   // The arithmetic in which its steps are bounded.
   [[nodiscard]] BoundArithmetic arithmetic() const {
     BoundArithmetic settings(precision);

@@ -14,8 +14,9 @@ namespace sgdref {
 inline bool suits_ridge_judge(const Claim& claim) {
   const std::optional<PlainStep> step = as_plain_step(claim.c, claim.stages);
   const bool printed = claim.printing || claim.inputs.of_samples || claim.inputs.of_labels;
-  return !printed && claim.logged.empty() && !claim.inputs.samples_at && claim.c.model.slope && step &&
-         !step->full_batch && step->update.batch == 1 && step->space.constrains_each_column() &&
+  return !printed && !claim.precision.narrowing && claim.logged.empty() && !claim.inputs.samples_at &&
+         claim.c.model.slope && step && !step->full_batch && step->update.batch == 1 &&
+         step->space.constrains_each_column() &&
          (step->update.retraction == Retraction::polar || step->update.retraction == Retraction::polar_tangent);
 }
 
@@ -113,7 +114,8 @@ class RidgeJudge final : public Judge {
   FromModel run_model(std::uint64_t t, const State& x) {
     const auto settings = arithmetic_.open(t, {.model = true});
     const std::size_t N = x.x.size();
-    claim_.inputs.sample(claim_.inputs.row_of(t - 1), sample_);
+    if (std::exchange(sampled_, 0) != t) claim_.inputs.sample(claim_.inputs.row_of(t - 1), sample_);
+    sampled_ = t;
     const double* a = sample_.arrays[0].data();
     const auto sum = [N](auto first, auto second) { return sum_of_products<double>(N, first, second); };
     const auto one = [](std::size_t) { return 1.0; };
@@ -201,7 +203,30 @@ class RidgeJudge final : public Judge {
     return sum_of_products<V>(x.x.size(), entry, entry);
   }
 
-  Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double /*enough*/) override {
+  // A margin m in either form of the test puts a multiple of y within ‖B‖ + γ‖D‖ + m(‖B‖ + 8u‖z‖) of z, in norm. So
+  // y's distance from the line of z, which takes a few sums in double, gives an m that the margin cannot be below.
+  double least_margin(const State& x, const State& y, double D_length) const {
+    const auto sum = [N = x.x.size()](auto first, auto second) {
+      return sum_of_products<double>(N, first, second);
+    };
+    const double *xs = x.x.data(), *as = sample_.arrays[0].data(), *ys = y.x.data();
+    const auto of_y = [ys](std::size_t i) { return ys[i]; };
+    const auto of_z = [z = rough(z_), xs, as](std::size_t i) { return z(xs[i], as[i]); };
+    const auto bound = [f = bound_, least = least_bound_, xs, as](std::size_t i) {
+      return f(std::abs(xs[i]), std::abs(as[i])) + least;
+    };
+    const double yy = sum(of_y, of_y);
+    const auto off = [of_z, ys, kappa = sum(of_y, of_z) / yy](std::size_t i) { return kappa * ys[i] - of_z(i); };
+    // κ is rounded too, which leaves a part along y. Half of the distance is given up for the errors of taking that
+    // off.
+    const double all = sum(off, off);
+    const double across = all - math::power(sum(off, of_y), 2) / yy;
+    const double distance = across > 1e-6 * all ? std::sqrt(across) / 2 : 0;
+    const double B = std::sqrt(sum(bound, bound)) + 0x1p-50 * z_length_;
+    return (distance - B - shared_error_ * D_length) / (B + 8 * roundoff.u_float * z_length_);
+  }
+
+  Finding check_finite(std::uint64_t t, const State& x, const State& y, Sums sums, double enough) override {
     arithmetic_.sums = sums;
     const auto settings = arithmetic_.open(t);
     form_step(t, x);
@@ -216,6 +241,10 @@ class RidgeJudge final : public Judge {
     Finding finding{.judged = std::isfinite(bound_(1, 1) + g_.error + z_length), .update = g_.size() * D_length};
     if (!finding.judged) return finding;
     if (z_length == 0) lose_rank();
+    if (const double least = std::isfinite(enough) ? least_margin(x, y, D_length) : 0; least > enough) {
+      finding.margin = finding.error = least;
+      return finding;
+    }
 
     SharedErrors& shared = test_.shared;
     const auto bound = [f = bound_, least = least_bound_](double xi, double ai) {
@@ -265,6 +294,7 @@ class RidgeJudge final : public Judge {
   Machine<BoundArithmetic> machine_;
   BoundArithmetic& arithmetic_ = machine_.arithmetic;
   Sample sample_;
+  std::uint64_t sampled_ = 0;  // the step whose sample that is
   T g_;
   double shared_error_ = 0;  // the range of γ
   Linear<V> D_;

@@ -168,7 +168,11 @@ std::vector<std::uint64_t> telling_steps(const Tally& tally, std::uint64_t count
 void pass_if_it_moved(const Claim& claim, const Tally& tally, StepEvidence& evidence, Verdict& verdict) {
   Transitions& transitions = evidence.transitions;
   const auto shows_movement = [&](std::uint64_t index) {
-    const Finding frozen = check_at(claim, transitions, index, &transitions.read(index).x);
+    const std::unique_ptr<Judge> judge = judge_at(claim, transitions, index);
+    const auto& [t, x, y] = transitions.read(index);
+    // Nearly always it is far outside, which a cheaper check tells. One that remembers takes a step only once.
+    if (!claim.remembers() && try_check(*judge, t, x, x, 1).fails()) return true;
+    const Finding frozen = try_check(*judge, t, x, x);
     return frozen.fails() || (frozen.by_norm && !tally.by_norm);
   };
   if (claim.is_built_in() && !tally.shows_movement && std::ranges::none_of(evidence.telling, shows_movement)) {

@@ -194,6 +194,7 @@ ValuePrinter::Text ValuePrinter::spelt_out(const Value::Node& node) {
     case Operation::beside: return {fmt::format("hstack([{}])", fmt::join(words, ", "))};
     case Operation::gather: return named("gather");
     case Operation::one_hot: return named("one_hot");
+    case Operation::narrow: return named("narrow");
     case Operation::inner: return infix(turned(), "@", of[1]);
     case Operation::product: case Operation::batch_product: return infix(of[0], "@", of[1]);
     case Operation::column_dots: return {fmt::format("sum({}, axis=0, keepdims=True)", infix(of[0], "*", of[1]).words)};

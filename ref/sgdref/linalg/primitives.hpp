@@ -24,7 +24,9 @@ inline constexpr bool vectorises = is_native<S> || std::is_same_v<S, DoubleDoubl
 // branch is left in the loop, and it vectorises.
 template <Rounder Emulation::*rounder, class Loop>
 auto rounding_with(const Loop& loop) {
-  const auto unusual = [] { return emulation.fast_math || emulation.cut.has_value(); };
+  const auto unusual = [] {
+    return emulation.fast_math || (rounder == &Emulation::accumulate && emulation.cut.has_value());
+  };
   const auto knowing = [&]<Rounder::Way way>() {
     return simd::vectorised([&] {
       if ((emulation.*rounder).way() != way || unusual()) __builtin_unreachable();
@@ -33,6 +35,9 @@ auto rounding_with(const Loop& loop) {
   };
   const Rounder::Way way = unusual() ? Rounder::Way::general : (emulation.*rounder).way();
   if (way == Rounder::Way::nearest) return knowing.template operator()<Rounder::Way::nearest>();
+  if (way == Rounder::Way::narrow) return knowing.template operator()<Rounder::Way::narrow>();
+  if (way == Rounder::Way::single) return knowing.template operator()<Rounder::Way::single>();
+  if (way == Rounder::Way::rough) return knowing.template operator()<Rounder::Way::rough>();
   if (way == Rounder::Way::stochastic) return knowing.template operator()<Rounder::Way::stochastic>();
   return loop();
 }
@@ -89,9 +94,11 @@ struct Sum<Emulated> {
   void add(Emulated a, Emulated b) {
     const auto cut = [](Emulated factor) { return (*emulation.cut)(DoubleDouble(factor.value())); };
     const DoubleDouble product = emulation.cut ? DoubleDouble(cut(a) * cut(b)) : Emulated::exact_product(a, b);
-    merge({emulation.accumulate(product, ++roundings)});
+    merge({emulation.accumulate.of_product(product, ++roundings)});
   }
-  void merge(const Sum& other) { total = emulation.accumulate(DoubleDouble::sum(total, other.total), ++roundings); }
+  void merge(const Sum& other) {
+    total = emulation.accumulate.of_sum(DoubleDouble::sum(total, other.total), ++roundings);
+  }
   [[nodiscard]] Emulated result(std::size_t /*terms*/) const { return Emulated(total); }
 };
 
@@ -206,29 +213,33 @@ void weighted_sum(std::size_t count, std::size_t width, const S* weights, const 
   });
 }
 
-// Column j of `out` gains Σ_k g[k + j·count] a_k, term after term, for the columns a_k of N entries. With `afresh`
-// the first term begins the sum. The sums of a tile of rows stay in registers. Returns how many rows have been
-// done.
+// Column j of `out` gains Σ_k g[k + j·stride] a_k, term after term, for the columns a_k of N entries. With `afresh`
+// the first term begins the sum. The sums of a tile of rows stay in registers.
 template <class S>
-requires is_native<S> std::size_t add_products_in_tiles(std::size_t N, std::size_t count, std::size_t columns,
-                                                        const S* a, const S* g, S* out, bool afresh) {
-  constexpr std::size_t tile = 256 / sizeof(S);
+requires is_native<S>
+void add_products_in_tiles(std::size_t N, std::size_t count, std::size_t columns, const S* a, const S* g,
+                           std::size_t stride, S* out, bool afresh) {
   simd::vectorised([=] {
-    for (std::size_t first = 0; first + tile <= N; first += tile) {
-      for (std::size_t j = 0; j < columns; ++j) {
-        S* column = out + first + j * N;
-        const S* weights = g + j * count;
-        std::array<S, tile> sums;
-        for (std::size_t i = 0; i < tile; ++i) sums[i] = afresh ? weights[0] * a[first + i] : column[i];
-        for (std::size_t k = afresh ? 1 : 0; k < count; ++k) {
+    std::size_t first = 0;
+    const auto in_tiles_of = [&]<std::size_t tile>() {
+      for (; first + tile <= N; first += tile) {
+        for (std::size_t j = 0; j < columns; ++j) {
+          S* column = out + first + j * N;
+          const S* weights = g + j * stride;
+          std::array<S, tile> sums;
+          for (std::size_t i = 0; i < tile; ++i) sums[i] = afresh ? weights[0] * a[first + i] : column[i];
+          for (std::size_t k = afresh ? 1 : 0; k < count; ++k) {
 #pragma GCC unroll 8
-          for (std::size_t i = 0; i < tile; ++i) sums[i] = sums[i] + weights[k] * a[first + k * N + i];
+            for (std::size_t i = 0; i < tile; ++i) sums[i] = sums[i] + weights[k] * a[first + k * N + i];
+          }
+          std::ranges::copy(sums, column);
         }
-        std::ranges::copy(sums, column);
       }
-    }
+    };
+    in_tiles_of.template operator()<256 / sizeof(S)>();
+    in_tiles_of.template operator()<64 / sizeof(S)>();
+    in_tiles_of.template operator()<1>();
   });
-  return N / tile * tile;
 }
 
 }  // namespace sgdref

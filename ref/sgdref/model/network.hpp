@@ -71,9 +71,11 @@ struct Network {
     const Value c = second_layer.in(x);
     const Value h = outputs(s);
     const Value slope = L.slope([&] { return prediction(x, h); }, batch.labels);
-    const Value g = allow(Allowance::cut_factors, broadcast(slope * c * f.derivative(s), s.rows(), s.columns()));
+    const Value g = allow(Allowance::cut_factors,
+                          broadcast(as_matrix_product(slope, c) * f.derivative(s), s.rows(), s.columns()));
     Values G{batch.outer(batch.arrays[0], kappa != 1 ? kappa * g : g)};
-    if (second_layer.parameter) G.push_back(transpose(batch.sum(allow(Allowance::cut_factors, slope * h))));
+    if (second_layer.parameter)
+      G.push_back(transpose(batch.sum(allow(Allowance::cut_factors, as_matrix_product(slope, h)))));
     if (bias.parameter) G.push_back(transpose(batch.sum(g)));
     if (output_bias.parameter) G.push_back(batch.sum(broadcast(slope, 1, batch.width())));
     return G;

@@ -1,5 +1,7 @@
 #include "sgdref/optimiser/step.hpp"
 
+#include "sgdref/base/limits.hpp"
+
 namespace sgdref {
 namespace {
 
@@ -46,7 +48,10 @@ Value Step::number(std::string name, std::function<double(std::uint64_t t)> of_s
 
 Batch Step::batch(std::uint64_t size, bool fixed) {
   const std::uint64_t count = samples(size);
-  const std::size_t piece = piece_of(c, count);
+  const std::size_t piece = in_one_piece && c.model.tensors.empty() ? count : piece_of(c, count);
+  if (c.sample_entries() * static_cast<double>(piece) > limits::sample_entries && piece > 1)
+    refuse("{}: in FP8 a batch is held whole, and this one has more than {} entries", c.name,
+           limits::sample_entries);
   Batch batch{.loop = {++loops_, count / piece}};
   const auto take = [=, reader = reader_, steps = reuse](const Moment& moment) {
     reader->take((fixed ? 0 : (moment.t - 1) / steps * size) + moment.piece * piece, piece, moment.t, size > 1);

@@ -70,8 +70,9 @@ class Step {
   const Case& c;
   const Inputs& inputs;
   std::vector<Trained> parameters;
-  Value eta;                // the step size
-  std::uint64_t reuse = 1;  // each batch serves so many steps
+  Value eta;                  // the step size
+  std::uint64_t reuse = 1;    // each batch serves so many steps
+  bool in_one_piece = false;  // a batch is taken whole, since its largest entry matters
 
   struct Buffer {
     Value before, now;

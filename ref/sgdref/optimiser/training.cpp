@@ -42,6 +42,18 @@ std::set<std::string> Training::buffer_names() const {
   return names;
 }
 
+std::string Training::kind_of_buffer(const std::string& name) const {
+  const std::string kind = name.substr(name.rfind('.') + 1);
+  return rule() != nullptr || kind == "m" ? kind : "";
+}
+
+std::set<std::string> Training::kinds_of_buffer() const {
+  std::set<std::string> kinds;
+  for (const std::string& name : buffer_names()) kinds.insert(kind_of_buffer(name));
+  kinds.erase("");
+  return kinds;
+}
+
 void check_formulas(Case& c) {
   const Training training(c, {});
   if (!training.has_formulas() || c.dimension == 0) return;

@@ -13,6 +13,7 @@ struct Training {
   int side_at_kinks = 0;           // as in Recorder
   bool keeps_moves = true;         // a run that is never asked for its U saves a pass over the state
   bool buffers_are_known = false;  // it has none, or a log gives them all at each step
+  Narrowing narrowing;             // as in the precision that it is run or judged in
 
   Training(const Case& described, Inputs given);
 
@@ -26,6 +27,10 @@ struct Training {
   [[nodiscard]] bool has_formulas() const { return c.model.custom || rule() != nullptr; }
   // Such as x.m. It records the step to find them.
   [[nodiscard]] std::set<std::string> buffer_names() const;
+
+  // m, for x.m. It is empty for what a momentum keeps only to carry m along a manifold.
+  [[nodiscard]] std::string kind_of_buffer(const std::string& name) const;
+  [[nodiscard]] std::set<std::string> kinds_of_buffer() const;
 
   // Whether the state after step t is on the manifold, whatever the state before it was.
   [[nodiscard]] bool lands(std::uint64_t t) const;

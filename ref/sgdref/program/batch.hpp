@@ -35,8 +35,9 @@ struct Batch {
 
   // Σ_k a_k g_kᵀ, over the columns of both.
   [[nodiscard]] Value outer(const Value& a, const Value& g) const {
+    const Scoped<bool> of_the_gradient(recorder.backward, true);
     const Value rows = transpose(broadcast(g, g.rows(), a.columns()));
-    if (a.columns() * loop.pieces == 1) return allow(Allowance::cut_factors, rows * a);
+    if (a.columns() * loop.pieces == 1) return allow(Allowance::cut_factors, as_matrix_product(rows, a));
     return Value({.operation = Operation::batch_product,
                   .rows = a.rows(),
                   .columns = g.rows(),

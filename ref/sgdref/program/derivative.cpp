@@ -89,6 +89,7 @@ Value pulled_back(const Value& v, const Value& g, std::size_t k) {
 
     case Operation::copy:
     case Operation::broadcast:
+    case Operation::narrow:
     case Operation::require:
     case Operation::allow:
       return first ? g : Value();
@@ -144,6 +145,7 @@ class Tape {
 
 Values derived_gradient(const Value& loss, const Values& x, const Batch& batch) {
   const Tape tape(loss, x);
+  const Scoped<bool> passing_back(recorder.backward, true);
   std::map<const Value::Node*, Value> gradients;
   const auto shared = [](const Value& v) { return v.node().loop.number == 0 || v.node().sums_over_batch(); };
   const auto add = [&](const Value& to, Value g, bool from_samples) {

@@ -20,13 +20,13 @@ Value of_one(Operation operation, const Value& a, int kind = 0, std::array<doubl
   return Value({operation, a.rows(), a.columns(), {a}, kind, numbers});
 }
 
-Value of_two(Operation operation, const Value& a, const Value& b) {
+Value of_two(Operation operation, const Value& a, const Value& b, int kind = 0) {
   const std::size_t rows = std::max(a.rows(), b.rows());
   const std::size_t columns = std::max(a.columns(), b.columns());
   for (const Value* operand : {&a, &b})
     require_fit(repeats_to(operand->rows(), rows) && repeats_to(operand->columns(), columns), "entry by entry", a,
                 b);
-  return Value({operation, rows, columns, {a, b}});
+  return Value({operation, rows, columns, {a, b}, kind});
 }
 
 // An operation whose operands are first repeated to one shape.
@@ -120,6 +120,7 @@ Value operator+(const Value& a, const Value& b) { return of_two(Operation::add, 
 Value operator-(const Value& a, const Value& b) { return of_two(Operation::subtract, a, b); }
 Value operator*(const Value& a, const Value& b) { return of_two(Operation::multiply, a, b); }
 Value operator/(const Value& a, const Value& b) { return of_two(Operation::divide, a, b); }
+Value as_matrix_product(const Value& a, const Value& b) { return of_two(Operation::multiply, a, b, 1); }
 Value choose(const Value& c, const Value& a, const Value& b) {
   return of_equal_shapes(Operation::choose, {c, a, b});
 }

@@ -14,6 +14,7 @@
 #include "sgdref/base/scoped.hpp"
 #include "sgdref/linalg/matrix.hpp"
 #include "sgdref/program/allowance.hpp"
+#include "sgdref/scalar/format.hpp"
 #include "sgdref/scalar/printing.hpp"
 
 namespace sgdref {
@@ -25,6 +26,7 @@ enum class Operation {
   min, function, sigmoid, softplus, sinc, by_sign, choose,
   reshape, copy, transpose, block, broadcast, above, beside, gather,   // which only move entries
   one_hot,                                   // from class numbers
+  narrow,                                    // a rounding that is a part of the program (narrowing.hpp)
   inner, product, column_dots,               // sums of products
   batch_sum, batch_product,                  // sums over a batch
   polar, q_factor, solve, opaque,            // wholes
@@ -47,6 +49,7 @@ struct Recorder {
   int side_at_kinks = 0;  // by_sign(0) is 0, or with −1 and 1 the value on that side
   // With this set, the measured zone begins at each product of two matrices, and has all that follows from one.
   bool measures_products = false;
+  bool backward = false;  // a gradient is being passed back
   // What may still be recorded. A user's formulas are held to limits.
   double operations_left = INFINITY;
   double entries_left = INFINITY;
@@ -107,11 +110,13 @@ class Value {
     std::vector<Value> operands;
     int kind = 0;  // the Function, Condition or Allowance; for `inner`, whether it may go through a matrix
     std::array<double, 2> numbers{};
-    std::variant<std::monostate, Input, Matrix<double>, Failure, std::shared_ptr<const Opaque>, Places, Pullback>
+    std::variant<std::monostate, Input, Matrix<double>, Failure, std::shared_ptr<const Opaque>, Places, Pullback,
+                 Narrowing>
         extra;
     Zone zone = recorder.zone;
     Loop loop;      // in which it is computed, if it depends on samples
     int depth = 0;  // of the longest chain of operations that leads to it
+    bool backward = recorder.backward;
 
     [[nodiscard]] std::size_t size() const { return rows * columns; }
     [[nodiscard]] std::size_t groups() const {
@@ -153,6 +158,9 @@ Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 Value operator/(const Value& a, const Value& b);
 inline Value operator*(double a, const Value& b) { return Value(a) * b; }
+// a·b, where a program has a product of matrices in its place, as autodiff has for a layer's gradient. Its kind
+// is 1.
+Value as_matrix_product(const Value& a, const Value& b);
 // a where c > 0, and b elsewhere. The bound ignores the choice, so the two must agree where c is near 0.
 Value choose(const Value& c, const Value& a, const Value& b);
 

@@ -41,6 +41,7 @@ Report sweep_page(const SweepSummary& sweep);
 std::string study_answer(const Study& study);
 Grid outcome_table(const Study& study);
 Grid path_table(const Study& study);
+Grid parts_table(const Study& study);
 Report study_page(const Study& study);
 Json study_json(const Study& study);
 // One row for each precision and seed.

@@ -26,12 +26,13 @@ std::string why_not(const Comparison& one, const Study& study) {
   }
   const double overlap = one.overlap_change.mean.value;
   const double time = one.time_change.mean.value;
-  const std::string change =
-      one.overlap_change.outcome == Comparison::Outcome::differs
-          ? fmt::format("its final {} is {} by {}", study.grid.gauge.noun(), overlap < 0 ? "lower" : "higher",
-                        study.grid.gauge.is_loss() ? fmt::format("{:.0f}%", 100 * std::abs(overlap))
-                                                   : fmt::format("{:.2g}", std::abs(overlap)))
-          : fmt::format("it takes {:.2g} times as long to reach {}", std::exp(time), options.until);
+  std::string change = fmt::format("it takes {:.2g} times as long to reach {}", std::exp(time), options.until);
+  if (one.overlap_change.outcome == Comparison::Outcome::differs) {
+    change = study.grid.gauge.is_loss() ? fmt::format("its final loss is {:.3g} against the exact {:.3g}",
+                                                      one.final_overlap.value, study.exact().final_overlap.value)
+                                        : fmt::format("its final overlap is {} by {:.2g}",
+                                                      overlap < 0 ? "lower" : "higher", std::abs(overlap));
+  }
   return one.lost < 0.1 ? change
                         : fmt::format("{}, with {:.0f}% of its updates lost in rounding", change, 100 * one.lost);
 }
@@ -72,6 +73,24 @@ std::string of_the_search(const Study& study) {
       " To keep its outcome this run needs {} when rounding to nearest, and {} when rounding stochastically{}.",
       bits_phrase(study.searches.at(0)), bits_phrase(study.searches.at(1)),
       study.search_accumulator ? ", with sums in " + study.search_accumulator->name() : "");
+}
+
+std::string of_the_parts(const Study& study) {
+  if (study.parts.empty()) return "";
+  const auto called = [](const BitSearch& part) {
+    return part.name.starts_with("buffers.") ? "the buffer " + part.name.substr(8) : "the " + part.name;
+  };
+  std::vector<std::string> each;
+  for (const BitSearch& part : study.parts) {
+    if (!part.enough) return " Float is not shown to keep the outcome, so no part of it can be narrowed.";
+    each.push_back(fmt::format("{} for {}", *part.enough, called(part)));
+  }
+  const BitSearch* neediest = study.neediest_part();
+  return fmt::format(" With one part narrow and the rest in float, these significand bits are enough: {}. {}",
+                     fmt::join(each, ", "),
+                     neediest != nullptr ? fmt::format("So it is {} that need{} the bits.", called(*neediest),
+                                                       neediest->name.starts_with("buffers.") ? "s" : "")
+                                         : "No part is shown to need more than all the others.");
 }
 
 std::string cautions(const Study& study) {
@@ -116,7 +135,7 @@ std::string cautions(const Study& study) {
 }  // namespace
 
 std::string study_answer(const Study& study) {
-  return of_the_formats(study) + of_the_search(study) + cautions(study);
+  return of_the_formats(study) + of_the_search(study) + of_the_parts(study) + cautions(study);
 }
 
 }  // namespace sgdref

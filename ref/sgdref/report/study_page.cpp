@@ -8,19 +8,21 @@ std::string time_text(double steps) {
   return std::isfinite(steps) ? cell(std::round(steps)) : steps < 0 ? "0" : "never";
 }
 
-Plot search_plot(const Study& study) {
+Plot search_plot(const Study& study, const std::vector<BitSearch>& searches) {
   const std::string noun = study.grid.gauge.noun();
   Plot plot{"Final " + noun + " against the significand's width, with 95% intervals", "significand bits",
             "final " + noun};
-  for (const BitSearch& search : study.searches) {
-    Series series{search.rounding, Series::Style::points, static_cast<int>(plot.series.size())};
+  for (const BitSearch& search : searches) {
+    Series series{search.name, Series::Style::points, static_cast<int>(plot.series.size())};
     for (const auto& [bits, one] : search.tried)
-      series.add(bits + 0.15 * series.colour, one.final_overlap.value, one.final_overlap.low,
-                 one.final_overlap.high);
+      series.add(bits + 0.3 * series.colour / static_cast<double>(searches.size()), one.final_overlap.value,
+                 one.final_overlap.low, one.final_overlap.high);
     plot.series.push_back(series);
   }
   const double exact = study.exact().final_overlap.value;
   plot.series.push_back({"exact", Series::Style::dashed, -1, {2, plot.series[0].x.back()}, {exact, exact}});
+  plot.log_y = study.grid.gauge.is_loss() &&
+               std::ranges::all_of(plot.series, [](const Series& s) { return std::ranges::min(s.y) > 0; });
   plot.marks = {{3, "e5m2"}, {4, "e4m3"}, {8, "bfloat16"}, {11, "half, tf32"}, {24, "float"}};
   if (plot.series[0].x.back() > 24) plot.marks.emplace_back(53, "double");
   return plot;
@@ -90,6 +92,18 @@ Grid path_table(const Study& study) {
   return table;
 }
 
+Grid parts_table(const Study& study) {
+  Grid table{{{"part", "bits that are enough", "bits that are too few",
+               "final " + study.grid.gauge.noun() + " with too few"}}};
+  for (const BitSearch& part : study.parts) {
+    const bool differs = part.tried.contains(part.too_few);
+    table.rows.push_back({part.name, part.enough ? std::to_string(*part.enough) : "",
+                          differs ? std::to_string(part.too_few) : "",
+                          differs ? fmt::format("{:.4g}", part.tried.at(part.too_few).final_overlap.value) : ""});
+  }
+  return table;
+}
+
 Report study_page(const Study& study) {
   const StudyOptions& options = study.options;
   const std::string gauge = study.grid.gauge.name();
@@ -121,7 +135,15 @@ Report study_page(const Study& study) {
     page.paragraph(
         "These formats have float's range. A named format is marked at its width, and its own range may be "
         "shorter.");
-    page.plot(search_plot(study));
+    page.plot(search_plot(study, study.searches));
+  }
+  if (!study.parts.empty()) {
+    page.heading("Which part needs the bits?");
+    page.paragraph(
+        "One part at a time is rounded to nearest, with float's range, and all else is in float. Parts that do "
+        "alone need not do together.");
+    page.table(parts_table(study));
+    page.plot(search_plot(study, study.parts));
   }
   page.heading("Does the path differ?");
   page.paragraph(fmt::format(

@@ -26,7 +26,10 @@ Json search_json(const BitSearch& search, const std::string& noun) {
 Json study_json(const Study& study) {
   const std::string noun = study.grid.gauge.noun();
   Json searches;
-  for (const BitSearch& search : study.searches) searches[search.rounding] = search_json(search, noun);
+  for (const BitSearch& search : study.searches) searches[search.name] = search_json(search, noun);
+  Json parts;
+  for (const BitSearch& part : study.parts) parts[part.name] = search_json(part, noun);
+  const BitSearch* neediest = study.neediest_part();
   Json precisions = Json::array();
   for (const Comparison& one : study.compared()) {
     precisions.push_back(outcome_json(one, noun));
@@ -48,6 +51,8 @@ Json study_json(const Study& study) {
           {"answer", study_answer(study)},
           {"fewest_bits", searches.is_null() ? Json() : searches["nearest"]["enough"]},
           {"search", searches},
+          {"parts", parts},
+          {"neediest_part", neediest != nullptr ? Json(neediest->name) : Json()},
           {"complete", study.complete()},
           {"runs", study.options.runs},
           {"exact_until", study.exact_until},

@@ -49,15 +49,36 @@ class PathIn final : public Path {
   std::string name_;
 };
 
-}  // namespace
-
-std::unique_ptr<Path> Path::in(const Precision& precision, const Training& training, std::uint64_t rounding_seed,
-                               bool emulate) {
-  const std::string name = precision.name();
+std::unique_ptr<Path> path_in(const Precision& precision, const std::string& name, const Training& training,
+                              std::uint64_t rounding_seed, bool emulate) {
   if (precision == binary128) return std::make_unique<PathIn<Quad>>(training, name);
   if (precision == binary64 && !emulate) return std::make_unique<PathIn<double>>(training, name);
   if (precision == binary32 && !emulate) return std::make_unique<PathIn<float>>(training, name);
   return std::make_unique<PathIn<Emulated>>(training, name, Arithmetic<Emulated>(precision, rounding_seed));
+}
+
+}  // namespace
+
+void require_part(const Training& training, const Precision& precision) {
+  if (precision.narrowing.part != Narrowing::Part::buffers) return;
+  const std::set<std::string> kinds = training.kinds_of_buffer();
+  const std::string wanted = precision.narrowing.buffer.data();
+  if (kinds.empty()) refuse("{}: precision '{}': this optimiser has no buffers", training.c.name, precision.name());
+  if (!wanted.empty() && !kinds.contains(wanted)) {
+    refuse("{}: precision '{}': this optimiser has no such buffer; {}", training.c.name, precision.name(),
+           suggest(wanted, {kinds.begin(), kinds.end()}));
+  }
+}
+
+std::unique_ptr<Path> Path::in(const Precision& precision, const Training& training, std::uint64_t rounding_seed,
+                               bool emulate) {
+  if (!precision.narrowing) return path_in(precision, precision.name(), training, rounding_seed, emulate);
+  require_part(training, precision);
+  Training narrow = training;
+  Precision rest = precision;
+  narrow.narrowing = std::exchange(rest.narrowing, {});
+  narrow.narrowing.seed = rounding_seed;
+  return path_in(rest, precision.name(), narrow, rounding_seed, emulate);
 }
 
 std::unique_ptr<Path> Path::in_double_double(const Training& training) {

@@ -40,6 +40,9 @@ class Path {
   [[nodiscard]] virtual Matrix<double> update() = 0;
 };
 
+// Refuses a precision that narrows a part which the training lacks.
+void require_part(const Training& training, const Precision& precision);
+
 // Memory is O(size of a sample), however many steps there are.
 void run(const Case& c, const Inputs& inputs, const Precision& precision, const Observer& observe,
          const Progress& progress = {});

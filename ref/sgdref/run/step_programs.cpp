@@ -1,6 +1,35 @@
 #include "sgdref/run/step_programs.hpp"
 
+#include "sgdref/program/narrowing.hpp"
+
 namespace sgdref {
+namespace {
+
+// With the roundings of a narrow part that lie between the stages.
+void record_stages(const Training& training, Step& step) {
+  using Part = Narrowing::Part;
+  const Narrowing& narrowing = training.narrowing;
+  const auto narrow_each = [&](Part part, Value Trained::*member) {
+    for (Trained& p : step.parameters) {
+      if (narrowing.part == part) p.*member = narrowed(p.*member, narrowing);
+    }
+  };
+  step.in_one_piece = narrowing.is_scaled();
+  narrow_each(Part::weights, &Trained::x);
+  for (const Stage& stage : training.stages) {
+    record_stage(stage, step);
+    if (std::holds_alternative<stages::MeanGradient>(stage) || std::holds_alternative<stages::LookAhead>(stage))
+      narrow_each(Part::gradients, &Trained::G);
+  }
+  narrow_each(Part::weights, &Trained::x);
+  for (auto& [name, buffer] : step.buffers) {
+    const std::string kind = narrowing.part == Part::buffers ? training.kind_of_buffer(name) : "";
+    if (!kind.empty() && (narrowing.buffer[0] == 0 || kind == narrowing.buffer.data()))
+      buffer.now = narrowed(buffer.now, narrowing);
+  }
+}
+
+}  // namespace
 
 const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
   const auto holds_now = [&](const Guard& guard) { return guard.question(occasion) == guard.answer; };
@@ -13,9 +42,7 @@ const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
   const Values before = step.all(&Trained::x);
   const bool is_skipped = step.samples(1) == 0;
   for (Trained& p : step.parameters) p.U = Value(0.0);
-  for (const Stage& stage : training.stages) {
-    if (!is_skipped) record_stage(stage, step);
-  }
+  if (!is_skipped) record_stages(training, step);
 
   Values outputs;
   const auto output = [&outputs](const Value& A, const Value& like) {
@@ -34,6 +61,7 @@ const StepProgram& StepPrograms::at(const Occasion& occasion, Purpose purpose) {
   }
   std::vector<std::pair<std::string, std::size_t>> buffers;
   for (const auto& [name, buffer] : step.buffers) buffers.emplace_back(name, output(buffer.now, buffer.before));
+  if (training.narrowing) outputs = with_narrow_model(outputs, training.narrowing);
   return recorded_.emplace_back(
       StepProgram{{outputs, purpose}, of_parameters, buffers, purpose, std::move(step.guards), is_skipped});
 }

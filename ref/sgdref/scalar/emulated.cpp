@@ -17,7 +17,10 @@ std::uint64_t sticky_bits(const DoubleDouble& exact) {
 
 Rounder::Way way_for(const Format& format) {
   if (format.digits > 51 || format.rounding == Rounding::toward_zero) return Rounder::Way::general;
-  return format.rounding == Rounding::nearest ? Rounder::Way::nearest : Rounder::Way::stochastic;
+  if (format.rough) return Rounder::Way::rough;
+  if (format.rounding == Rounding::stochastic) return Rounder::Way::stochastic;
+  if (format == binary32) return Rounder::Way::single;
+  return format.digits <= binary32.digits ? Rounder::Way::narrow : Rounder::Way::nearest;
 }
 
 }  // namespace
@@ -35,7 +38,12 @@ Rounder::Rounder(const Format& format, std::uint64_t seed)
       spacing_(std::ldexp(1.0, 1 - format.digits)),
       mask_((std::uint64_t{1} << std::max(54 - format.digits, 0)) - 1),
       seed_(mix(seed + 1)),
-      key_(seed_) {}
+      key_(seed_) {
+  if (way_ != Way::rough) return;
+  const auto dropped = static_cast<std::uint64_t>(53 - format.digits);
+  carry_ = format.rounding == Rounding::stochastic ? Carry{59 - dropped, 64 - dropped, ~std::uint64_t{0}, 0}
+                                                   : Carry{63 - dropped, 63, 0, mask_ >> 2};
+}
 
 double Rounder::by_general_rule(DoubleDouble exact, std::uint64_t term) const {
   const double size = std::abs(exact.high);

@@ -14,8 +14,9 @@ namespace sgdref {
 // Rounds to one format.
 class Rounder {
  public:
-  // The two common roundings also have forms without a branch, which vectorise. They give the general rule's bits.
-  enum class Way { general, nearest, stochastic };
+  // The common roundings also have forms without a branch, which vectorise. All but `rough` give the general rule's
+  // bits. `narrow` is to nearest in at most 24 digits, and `single` is that in float itself.
+  enum class Way { general, nearest, narrow, single, stochastic, rough };
 
   Rounder() = default;
   Rounder(const Format& format, std::uint64_t seed);
@@ -29,8 +30,21 @@ class Rounder {
   void begin_step(std::uint64_t t) { key_ = t == 0 ? seed_ : mix(seed_ + t); }
 
   double operator()(const DoubleDouble& exact, std::uint64_t term = 0) const {
-    if (way_ == Way::nearest) return to_nearest(exact);
-    return way_ == Way::stochastic ? stochastically(exact, term) : by_general_rule(exact, term);
+    if (way_ == Way::rough) return roughly(exact.high);
+    if (way_ == Way::stochastic) return stochastically(exact, term);
+    return way_ == Way::general ? by_general_rule(exact, term) : to_nearest(exact);
+  }
+
+  // The same for a sum of two floats, or of narrower numbers. Since 53 ≥ 2·24 + 2, rounding it to double first does
+  // not change the nearest float (Figueroa).
+  [[nodiscard]] double of_sum(const DoubleDouble& exact, std::uint64_t term = 0) const {
+    return way_ == Way::single ? static_cast<float>(exact.high) : (*this)(exact, term);
+  }
+
+  // And for their product, which double holds, or their quotient, which is on a midpoint of 25 bits or a relative
+  // 2⁻⁴⁹ from it.
+  [[nodiscard]] double of_product(const DoubleDouble& exact, std::uint64_t term = 0) const {
+    return way_ == Way::narrow ? to_nearest(exact.high) : of_sum(exact, term);
   }
 
   // Pure, so that a loop which might call it still knows its way.
@@ -49,8 +63,14 @@ class Rounder {
   [[nodiscard]] double to_nearest(const DoubleDouble& exact) const {
     const DoubleDouble size = size_of(exact);
     const std::uint64_t odd = truncated(size) | (std::abs(size.low) > 0 ? std::uint64_t{1} : 0);
-    const double large = quantum_at(odd) * 0x1p52;
-    return within_range((std::bit_cast<double>(odd) + large) - large, exact.high);
+    return on_the_grid(std::bit_cast<double>(odd), exact.high);
+  }
+  [[nodiscard]] double to_nearest(double exact) const {
+    return on_the_grid(size_of(DoubleDouble(exact)).high, exact);
+  }
+  [[nodiscard]] double on_the_grid(double size, double sign) const {
+    const double large = binade_at(bits_of(size)) * (spacing_ * 0x1p52);
+    return within_range((size + large) - large, sign);
   }
 
   // Both cases of the general rule are computed, and one is chosen.
@@ -69,6 +89,15 @@ class Rounder {
     return within_range(size.high < largest_ ? above_smallest : at_the_edge, exact.high);
   }
 
+  // A carry into the kept bits. To nearest even, it is just under half of the last one, plus that bit. At random,
+  // it is the value's own last kept bits, flipped by the step's key, so that it is uniform whatever the value.
+  // Subnormal numbers are flushed, and nothing overflows.
+  [[nodiscard]] double roughly(double value) const {
+    const std::uint64_t bits = bits_of(value);
+    const std::uint64_t carry = (((bits << carry_.up) ^ (key_ & carry_.of_key)) >> carry_.down) + carry_.fixed;
+    return std::abs(value) < smallest_ ? 0 : std::bit_cast<double>((bits + carry) & ~(mask_ >> 1));
+  }
+
   static std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
 
   // The bits of the largest double that is not above a size.
@@ -77,9 +106,10 @@ class Rounder {
   }
 
   // The spacing of the format's grid at the size with these bits.
-  [[nodiscard]] double quantum_at(std::uint64_t bits) const {
+  [[nodiscard]] double quantum_at(std::uint64_t bits) const { return binade_at(bits) * spacing_; }
+  [[nodiscard]] double binade_at(std::uint64_t bits) const {
     const auto binade = std::bit_cast<double>(bits & bits_of(INFINITY));
-    return (binade > smallest_ ? binade : smallest_) * spacing_;
+    return binade > smallest_ ? binade : smallest_;
   }
 
   [[nodiscard]] double within_range(double size, double sign) const {
@@ -115,6 +145,9 @@ class Rounder {
   double flushed_below_ = 0;
   double spacing_ = 0;      // of the grid between 1 and 2
   std::uint64_t mask_ = 0;  // the dropped bits, and one more for the low part
+  struct Carry {
+    std::uint64_t up = 0, down = 0, of_key = 0, fixed = 0;
+  } carry_;
   std::uint64_t seed_ = 0;
   std::uint64_t key_ = 0;
 };
@@ -149,29 +182,36 @@ DoubleDouble like_intrinsic(Function f, double s);
 class Emulated {
  public:
   Emulated() = default;
-  explicit Emulated(double value) : Emulated(DoubleDouble(value)) {}
+  explicit Emulated(double value) : value_(emulation.store.of_product(DoubleDouble(value))) {}
   explicit Emulated(const DoubleDouble& exact) : value_(emulation.store(exact)) {}
 
   [[nodiscard]] double value() const { return value_; }
 
-  friend Emulated operator+(Emulated a, Emulated b) { return Emulated(DoubleDouble::sum(a.value_, b.value_)); }
+  friend Emulated operator+(Emulated a, Emulated b) {
+    return held(emulation.store.of_sum(DoubleDouble::sum(a.value_, b.value_)));
+  }
   friend Emulated operator-(Emulated a, Emulated b) { return a + -b; }
-  friend Emulated operator*(Emulated a, Emulated b) { return Emulated(exact_product(a, b)); }
+  friend Emulated operator*(Emulated a, Emulated b) {
+    return held(emulation.store.of_product(exact_product(a, b)));
+  }
   friend Emulated operator/(Emulated a, Emulated b) {
     if (emulation.fast_math) return Emulated(a.value_ * static_cast<float>(1 / b.value_));
     const double q = a.value_ / b.value_;
-    return Emulated(DoubleDouble(q, std::fma(-q, b.value_, a.value_) / b.value_));
+    return held(emulation.store.of_product(DoubleDouble(q, std::fma(-q, b.value_, a.value_) / b.value_)));
   }
-  friend Emulated operator-(Emulated a) {
-    a.value_ = -a.value_;
-    return a;
-  }
+  friend Emulated operator-(Emulated a) { return held(-a.value_); }
   friend bool operator<(Emulated a, Emulated b) { return a.value_ < b.value_; }
   friend bool operator>(Emulated a, Emulated b) { return b < a; }
 
   static DoubleDouble exact_product(Emulated a, Emulated b) { return DoubleDouble::product(a.value_, b.value_); }
 
  private:
+  static Emulated held(double rounded) {
+    Emulated s;
+    s.value_ = rounded;
+    return s;
+  }
+
   double value_ = 0;
 };
 

@@ -39,6 +39,9 @@ constexpr std::array<NamedFormat, 25> named_formats{{
     {"single", binary32},
 }};
 
+constexpr std::array<std::string_view, 5> mixed_names{"amp-bfloat16", "amp-half", "amp-e4m3", "amp-e5m2",
+                                                      "gpu-tf32"};
+
 Format parse_widths(const std::string& word) {
   for (const auto& [name, format] : named_formats) {
     if (name == word) return format;
@@ -55,7 +58,7 @@ Format parse_widths(const std::string& word) {
   if (used == 0 || static_cast<std::size_t>(used) != word.size()) {
     Names known;
     for (const auto& entry : named_formats) known.push_back(entry.name);
-    known.insert(known.end(), {"amp-bfloat16", "amp-half", "gpu-tf32"});
+    known.insert(known.end(), mixed_names.begin(), mixed_names.end());
     refuse(
         "precision: unknown format '{:.40}'; {}; pN has N significand bits, and eXmY has X exponent and Y fraction "
         "bits",
@@ -98,10 +101,14 @@ Precision parse_formats(const std::string& text) {
     if (text.find_first_of("+:") != std::string::npos)
       refuse("precision: '{:.40}' fixes every format, so it takes no '+' and no option but :fast-math", text);
     const Format narrow = parse_format(text.substr(4));
-    if (text.starts_with("amp-") ? narrow != bfloat16 && narrow != binary16 : narrow != tf32)
+    if (std::ranges::count(mixed_names, text.substr(0, 4) + narrow.name()) == 0)
       refuse("precision: unknown format '{:.40}'; {}", text,
-             suggest(text, {"amp-bfloat16", "amp-half", "gpu-tf32"}));
-    (narrow == tf32 ? precision.operands : precision.autocast) = narrow;
+             suggest(text, {mixed_names.begin(), mixed_names.end()}));
+    if (narrow.digits < bfloat16.digits) {
+      precision.narrowing = {Narrowing::Part::scaled_factors, narrow};
+    } else {
+      (narrow == tf32 ? precision.operands : precision.autocast) = narrow;
+    }
     return precision;
   }
   const std::size_t plus = text.find('+');
@@ -115,6 +122,30 @@ Precision parse_formats(const std::string& text) {
            text);
   }
   return mixed;
+}
+
+// Such as weights=bfloat16, or buffers.v=p8.
+Precision parse_part(std::string_view text) {
+  const std::string_view left = text.substr(0, text.find('='));
+  const std::string name = plain_name(left.substr(0, left.find('.')));
+  const auto* known = std::find(Narrowing::names.begin(), Narrowing::names.end(), name);
+  if (name.empty() || known == Narrowing::names.end())
+    refuse("precision: unknown part '{:.40}'; {}", left,
+           suggest(name, {Narrowing::names.begin() + 2, Narrowing::names.end()}));
+  Precision precision(binary32);
+  Narrowing& narrowing = precision.narrowing;
+  narrowing = {static_cast<Narrowing::Part>(known - Narrowing::names.begin()),
+               parse_format(text.substr(left.size() + 1))};
+  if (narrowing.format.digits > binary32.digits)
+    refuse("precision: '{:.40}': the rest of the step is in float, so a part has at most 24 bits", text);
+  if (name.size() < left.size()) {
+    const std::string_view buffer = left.substr(name.size() + 1);
+    if (narrowing.part != Narrowing::Part::buffers || buffer.empty() || buffer.size() >= narrowing.buffer.size())
+      refuse("precision: '{:.40}': only `buffers.` takes a name, which has 1 to 31 characters", left);
+    std::ranges::copy(buffer, narrowing.buffer.begin());
+  }
+  if (narrowing.part == Narrowing::Part::sums) precision.accumulator = narrowing.format;
+  return precision;
 }
 
 }  // namespace
@@ -145,6 +176,11 @@ std::string Format::name() const {
 }
 
 Precision Precision::of_model() const {
+  if (narrowing.any_recipe) {
+    Precision cutting = *this;
+    cutting.operands = narrowing.format;
+    return cutting;
+  }
   if (!autocast) return *this;
   Precision narrow(*autocast, accumulator);
   narrow.operands = autocast;
@@ -153,7 +189,12 @@ Precision Precision::of_model() const {
 }
 
 std::string Precision::name() const {
+  if (narrowing && !narrowing.is_scaled()) {
+    return fmt::format("{}{}{}={}", Narrowing::names.at(static_cast<std::size_t>(narrowing.part)),
+                       narrowing.buffer[0] != 0 ? "." : "", narrowing.buffer.data(), narrowing.format.name());
+  }
   const std::string formats = autocast                 ? "amp-" + autocast->name()
+                              : narrowing              ? "amp-" + narrowing.format.name()
                               : operands               ? "gpu-" + operands->name()
                               : storage == accumulator ? storage.name()
                                                        : storage.name() + "+" + accumulator.name();
@@ -161,6 +202,7 @@ std::string Precision::name() const {
 }
 
 Precision parse_precision(std::string_view text) {
+  if (text.find('=') != std::string_view::npos) return parse_part(text);
   const std::string formats = boost::algorithm::erase_all_copy(plain_name(text), ":fast-math");
   Precision precision = parse_formats(formats);
   precision.fast_math = formats.size() != text.size();

@@ -1,6 +1,7 @@
 // Floating-point formats, and the precision of a run: one format for storage and one for sums.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -18,6 +19,7 @@ struct Format {
   bool flush = false;      // subnormal results become zero
   bool finite = false;     // as in OCP's E4M3: the top exponent holds numbers, and overflow gives NaN
   bool saturates = false;  // as in OCP's 4- and 6-bit formats, which are finite and lack NaN too
+  bool rough = false;      // results are rounded to double first, which is faster. Only the envelope's runs do so
 
   [[nodiscard]] int min_exponent() const { return 2 - (1 << (exponent_bits - 1)); }
   [[nodiscard]] double largest() const;
@@ -41,12 +43,30 @@ inline constexpr Format binary32{24, 8};
 inline constexpr Format binary64{53, 11};
 inline constexpr Format binary128{113, 15};
 
+// What a run in float rounds more coarsely. program/narrowing.hpp records those roundings as operations.
+struct Narrowing {
+  enum class Part { none, scaled_factors, weights, activations, gradients, buffers, sums };
+  static constexpr std::array<std::string_view, 7> names{"",          "",        "weights", "activations",
+                                                         "gradients", "buffers", "sums"};
+
+  Part part = Part::none;
+  Format format;
+  std::array<char, 32> buffer{};  // the name of one buffer, or empty for all
+  bool any_recipe = false;        // for the judge: scaled factors may be rounded otherwise than sgdref defines
+  std::uint64_t seed = 0;         // of stochastic rounding
+
+  explicit operator bool() const { return part != Part::none; }
+  [[nodiscard]] bool is_scaled() const { return part == Part::scaled_factors; }
+  bool operator==(const Narrowing&) const = default;
+};
+
 struct Precision {
   Format storage;
   Format accumulator;              // of dot products and tensor contractions
   std::optional<Format> autocast;  // of the model and its gradient, where that is not the storage
   std::optional<Format> operands;  // to which the factors of those sums are cut first
   bool fast_math = false;          // functions and division are CUDA's intrinsics
+  Narrowing narrowing;
 
   constexpr Precision(Format both = binary64)
       : storage(both), accumulator(both) {}  // NOLINT(google-explicit-constructor)
@@ -54,11 +74,14 @@ struct Precision {
 
   // The precision in which the model's own formulas run.
   [[nodiscard]] Precision of_model() const;
+  [[nodiscard]] const Format& of_weights() const {
+    return narrowing.part == Narrowing::Part::weights ? narrowing.format : storage;
+  }
   [[nodiscard]] std::string name() const;
   bool operator==(const Precision&) const = default;
 };
 
-// "double", "e5m2", "p12:stochastic", "bfloat16+float", …; docs/precision.md has the grammar.
+// "double", "e5m2", "p12:stochastic", "bfloat16+float", "weights=half", …; docs/precision.md has the grammar.
 Precision parse_precision(std::string_view text);
 
 }  // namespace sgdref

@@ -1,5 +1,5 @@
 // The law of the first step T at which the overlap reaches a level, without sampling. Where φ is even, |m| counts.
-// docs/theory.md describes the method. It is one grid's answer; checked_law.hpp says how far to trust it.
+// It is one grid's answer; checked_law.hpp says how far to trust it.
 #pragma once
 
 #include "sgdref/theory/overlap_grid.hpp"

@@ -1,4 +1,4 @@
-// `--law` for a log of M and Q, of M alone, or of the loss alone. docs/matrices.md gives the method.
+// `--law` for a log of M and Q, of M alone, or of the loss alone. docs/matrices.md summarises the method.
 #pragma once
 
 #include "sgdref/verify/law.hpp"

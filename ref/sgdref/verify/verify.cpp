@@ -60,6 +60,33 @@ void explain_a_failure(const Problem& problem, const Log& log, Decision& decisio
   if (verdict.observed.empty()) verdict.observed.push_back("At " + verdict.reason + ".");
 }
 
+// FP8 has many recipes: other scales, other products, other formats for gradients. A log that breaks only the one
+// that sgdref defines is not shown to be wrong, unless an edit makes it follow that one.
+void explain_a_failure_in_fp8(const Problem& problem, const Log& log, Decision& decision, VerifyOptions options,
+                              const Progress& progress) {
+  VerifyOptions loose = options;
+  loose.precision = decision.claim.precision;
+  loose.precision->narrowing.any_recipe = true;
+  const bool fails_any = decide(problem, log, loose, progress).verdict.outcome == Verdict::Outcome::fail;
+  if (!fails_any) {
+    options.announce = {};
+    options.diagnose = true;  // since the search then decides the verdict
+  }
+  explain_a_failure(problem, log, decision, options, progress);
+  Verdict& verdict = decision.verdict;
+  if (fails_any ||
+      (!verdict.diagnosis.empty() && std::ranges::count(verdict.diagnosis, "lower-precision", &Diagnosis::id) == 0))
+    return;
+  verdict = {
+      .evidence = verdict.evidence,
+      .precision = verdict.precision,
+      .reason = fmt::format("the log does not follow {} as sgdref defines it ({}), but another recipe for FP8 "
+                            "could explain that",
+                            verdict.precision.name(), verdict.reason),
+      .last_step = verdict.last_step,
+      .read = verdict.read};
+}
+
 std::string what_was_read(const Case& c, const Log& log) {
   const std::uint64_t rows = log.values.rows();
   const bool states = log.holds == Log::Holds::states;
@@ -94,9 +121,12 @@ Verdict verify_among(const Problem& given, const std::vector<Log>& readings, con
   auto [log, decision] = decide_among(problem, readings, options, progress);
   Verdict& verdict = decision.verdict;
   verdict.read = what_was_read(problem.c, log);
-  if (!explain) return verdict;
+  const bool fails_in_fp8 = verdict.outcome == Verdict::Outcome::fail && verdict.precision.narrowing.is_scaled();
+  if (!explain && !fails_in_fp8) return verdict;
   verdict.pictures.push_back(ratio_picture(decision));
-  if (verdict.outcome == Verdict::Outcome::fail) {
+  if (fails_in_fp8) {
+    explain_a_failure_in_fp8(problem, log, decision, options, progress);
+  } else if (verdict.outcome == Verdict::Outcome::fail) {
     explain_a_failure(problem, log, decision, options, progress);
   } else {
     weigh_a_pass(decision, options);
