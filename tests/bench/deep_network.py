@@ -1,4 +1,4 @@
-"""Times `run` and `verify` of a 784-128-128-10 network with Adam against PyTorch, which makes the log, on one core."""
+"""Times `run` and `verify` of a 784-128-128-10 network with Adam against PyTorch, on one core."""
 
 import json
 import subprocess
@@ -63,7 +63,7 @@ def run_beside_pytorch(steps=400):
             np.min([(trained(a, y), timeit.timeit(run, number=1)) for _ in range(ROUNDS)], axis=0) / steps
         )
     print(
-        f"A step of `run` takes {ours * 1e3:.2f} ms and PyTorch's {theirs * 1e3:.2f} ms: the ratio is {theirs / ours:.2f}."
+        f"A step of `run` takes {ours * 1e3:.2f} ms and PyTorch's {theirs * 1e3:.2f} ms. Ratio: {theirs / ours:.2f}"
     )
 
 

@@ -39,7 +39,7 @@ def judged(rng, precision, mm):
     loss = ["h = a", *(f"h = {name}(h @ {k})" for k in hidden), f"mean(cross_entropy(h @ {last}, y))"]
     model = {"kind": "custom", "parameters": shapes, "inputs": {"a": widths[:1], "y": []}, "loss": loss}
     case = {"model": model, "step_size": 0.01, "update": {"batch": B, "optimiser": "adam" if is_adam else "sgd"}}
-    return sgdref.verify(case, log, inputs={"a": a, "y": y}, precision=precision, diagnose=False)
+    return sgdref.verify(case, log, inputs={"a": a, "y": y}, precision=precision, diagnosis=False)
 
 
 tally = Counter()

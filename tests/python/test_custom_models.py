@@ -110,7 +110,7 @@ def test_samples_that_are_left_over_make_a_short_batch_or_are_dropped():
     log = only(train(data))
     assert sgdref.verify(CASE, log, inputs=data)["steps_judged"] == 12
     assert sgdref.verify(CASE, {name: array[:-1] for name, array in log.items()}, inputs=data)
-    assert sgdref.verify(CASE, only(train(data_of())), inputs=data).first_bad_step == 12
+    assert sgdref.verify(CASE, only(train(data_of())), inputs=data, diagnosis=False).first_bad_step == 12
 
 
 @pytest.mark.parametrize("suffixes", [(), (".grad", ".m", ".v")])
@@ -123,7 +123,7 @@ def test_rows_give_short_batches_and_skipped_steps(suffixes):
     np.testing.assert_allclose(ours["W"], log["W"], atol=1e-5)
     assert (np.sort(ours.rows) == np.sort(rows)).all()
     rows[6] = rows[5]
-    assert sgdref.verify(CASE, log, inputs=data_of(), rows=rows).first_bad_step == 7
+    assert sgdref.verify(CASE, log, inputs=data_of(), rows=rows, diagnosis=False).first_bad_step == 7
 
 
 def test_a_number_of_the_update_may_change_at_every_step(tmp_path):

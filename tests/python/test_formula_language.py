@@ -121,7 +121,7 @@ def test_our_own_run_of_a_formula_passes_and_another_step_size_fails(formula, pr
 
     def verdict(of):
         log = sgdref.run(of, precision, inputs=inputs).arrays
-        return sgdref.verify(case, log, inputs=inputs, precision=precision).verdict
+        return sgdref.verify(case, log, inputs=inputs, precision=precision, diagnosis=False).verdict
 
     assert (verdict(case), verdict(case | {"step_size": 0.0505})) == ("pass", "fail")
 

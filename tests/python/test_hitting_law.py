@@ -60,7 +60,7 @@ def chain_times(case, until=0.5):
 
 
 @pytest.mark.parametrize(
-    "N, longer", [(8, 20), (48, 1), *(pytest.param(*more, marks=pytest.mark.long) for more in [(8, 1), (48, 6)])]
+    "N, longer", [(8, 20), *(pytest.param(*more, marks=pytest.mark.long) for more in [(8, 1), (48, 1), (48, 6)])]
 )
 @pytest.mark.parametrize("name", MODELS)
 def test_every_gaussian_model_at_short_and_long_steps(name, N, longer):

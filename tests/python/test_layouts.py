@@ -151,9 +151,9 @@ def test_samples_with_an_axis_for_the_batch():
 
 def test_a_start_that_is_not_normalised():
     assert P.verify(X, start=3 * P.start) and P.verify(X[1:], start=3 * P.start)
-    assert P.verify(WRONG, start=3 * P.start).verdict == "fail"
+    assert P.verify(WRONG, start=3 * P.start, diagnosis=False).verdict == "fail"
     # Off the manifold the right forms of a step differ, so a failure of the first step alone might be the start's.
-    assert P.verify(WRONG[1:], start=3 * P.start).verdict == "fail"
+    assert P.verify(WRONG[1:], start=3 * P.start, diagnosis=False).verdict == "fail"
     with pytest.raises(ValueError, match="normalise it first"):
         P.verify(WRONG[1:2], step=[1], start=3 * P.start)
 

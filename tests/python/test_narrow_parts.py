@@ -69,6 +69,14 @@ def test_the_study_names_the_weights_where_steps_are_small(tmp_path):
     assert tried[weights["too_few"]] == pytest.approx(np.mean(cosines), abs=1e-6)
 
 
+def test_a_loss_that_ends_three_times_as_high_is_not_the_same_though_it_fell_far():
+    case = cli.ROOT / "data/cases/adam.json"
+    answer = sgdref.study(case, precisions=["activations=p4", "float"], runs=4, until=0.001, search=False)
+    narrow, wide = answer["precisions"]
+    assert 3 * answer["exact"]["final_loss"] < narrow["final_loss"] < 0.001
+    assert (narrow["outcome"], wide["outcome"]) == ("differs", "same")
+
+
 @pytest.mark.parametrize(
     ("precision", "cause"),
     [

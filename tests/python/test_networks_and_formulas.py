@@ -87,7 +87,7 @@ def test_a_golden_over_given_rows(tmp_path):
     cli.succeed("golden", folder, "--out", tmp_path / "out")
     assert_exact(folder, tmp_path / "out")
     assert cli.verify(tmp_path / "out", tmp_path / "out")["verdict"] == "pass"
-    assert cli.verify(cli.GOLDEN / "option-sam", tmp_path / "out")["verdict"] == "fail"
+    assert cli.verify(cli.GOLDEN / "option-sam", tmp_path / "out", "--no-diagnosis")["verdict"] == "fail"
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_python_finds_one_wrong_entry_of_any_part(part, dtype, tmp_path):
     states = SGD(cli.golden(NETWORK, tmp_path), dtype).log()
     sgdref.assert_trajectory(NETWORK, **states)
     states[part][5].flat[1] += math.sqrt(np.finfo(dtype).eps)
-    assert sgdref.verify(NETWORK, **states).first_bad_step == 5
+    assert sgdref.verify(NETWORK, **states, diagnosis=False).first_bad_step == 5
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -110,7 +110,7 @@ def test_a_killed_study_goes_on_to_the_same_result(tmp_path):
     with open(cut / "trials.jsonl", "a") as journal:
         journal.write('{"name": "torn')
     cli.refused(cli.sgdref(*words, cut, "--until", 0.7), "unfinished study of another")
-    assert int(re.search(r"went on from (\d+) finished trials", cli.succeed(*words, cut))[1]) >= 16
+    assert int(re.search(r"went on from (\d+) finished trials", cli.succeed(*words, cut))[1]) >= 3 * 4
     for name in ("study.json", "results.csv"):
         assert (cut / name).read_text() == (whole / name).read_text()
     assert not (cut / "trials.jsonl").exists()

@@ -77,9 +77,9 @@ def verify_text(folder, text, scratch, *options):
 def test_states(writer, name, tmp_path):
     folder = GOLDEN / name
     states = np.load(folder / "x.npy")
-    for verdict in "pass", "fail":
-        report = verify_text(folder, table(states, **WRITERS[writer]), tmp_path)
-        assert report["verdict"] == verdict and report == verify_array(folder, states, tmp_path)
+    for verdict, *flags in ["pass"], ["fail", "--no-diagnosis"]:
+        report = verify_text(folder, table(states, **WRITERS[writer]), tmp_path, *flags)
+        assert report["verdict"] == verdict and report == verify_array(folder, states, tmp_path, *flags)
         states[-1] += 1e-9
 
 
@@ -105,9 +105,8 @@ def test_mixed_forms(seed, tmp_path):
         "end": rng.choice(["\n", "\r\n", "\r"]),
     }
     text = table(states, sep, **form)
-    assert verify_text(folder, rng.choice([text, text.rstrip()]), tmp_path) == verify_array(
-        folder, states, tmp_path
-    )
+    report = verify_text(folder, rng.choice([text, text.rstrip()]), tmp_path, "--no-diagnosis")
+    assert report == verify_array(folder, states, tmp_path, "--no-diagnosis")
 
 
 def test_an_overlap_among_other_columns(tmp_path):

@@ -13,8 +13,9 @@ each_mistake = pytest.mark.parametrize("mistake", MISTAKES + UNSEEN, ids=lambda 
 
 
 @each_mistake
-def test_failed_in_double(mistake):
-    assert judge(mistake, "float64").failed_by
+@pytest.mark.parametrize("flags", [["--no-diagnosis"], pytest.param([], marks=pytest.mark.long)], ids=" ".join)
+def test_failed_in_double(mistake, flags):
+    assert judge(mistake, "float64", *flags).failed_by
 
 
 @each_mistake
@@ -23,6 +24,7 @@ def test_failed_in_float(mistake):
     assert outcome.failed_by or not outcome.changes_bits or mistake.text in BLIND_IN_FLOAT
 
 
+@pytest.mark.long
 def test_nine_in_ten_first_diagnoses_are_right():
     missed = [mistake.text for mistake in MISTAKES if not is_named(mistake, "float64")]
     assert len(missed) <= len(MISTAKES) / 10, missed

@@ -62,10 +62,11 @@ void pair_with_exact(Comparison& one, const Study& study) {
     return std::log(std::min(trial.hitting_time, static_cast<double>(c.steps)) +
                     5.0 * static_cast<double>(c.record_every));
   };
-  // A loss changes by a share of its final value, or of a hundredth of its fall if it ends nearer to zero than
-  // that.
+  // A loss changes by a share of its final value. No format keeps that share of a loss that goes to zero, so the
+  // value has a floor, which is never above the level that the user cares to reach.
   const auto unit = [&](double start, double end) {
-    return study.grid.gauge.is_loss() ? std::max({std::abs(end), std::abs(start - end) / 100, DBL_MIN}) : 1;
+    const double floor = std::min(std::abs(options.until), std::abs(start - end) / 100);
+    return study.grid.gauge.is_loss() ? std::max({std::abs(end), floor, DBL_MIN}) : 1;
   };
   std::vector<double> overlaps(options.runs);
   std::vector<double> times(options.runs);

@@ -119,6 +119,10 @@ Report study_page(const Study& study) {
       options.runs,
       is_loss ? fmt::format("{}%", 100 * options.overlap_tolerance) : fmt::format("{}", options.overlap_tolerance),
       noun, 100 * options.time_tolerance, gauge, options.until, study.grid.c.record_every));
+  if (is_loss)
+    page.paragraph(
+        "The change of a loss is taken relative to the exact run's final loss, but at least to the level or to a "
+        "hundredth of the loss's fall, whichever is less.");
   page.table(outcome_table(study));
   Plot overlaps =
       medians_plot(study, {"The " + noun + ", median over seeds", "step", gauge}, &Comparison::overlaps, 0);
