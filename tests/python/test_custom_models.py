@@ -334,6 +334,13 @@ def test_drawn_values_follow_the_stream():
     assert run["k"][2] == (stream_port.words(9, 2, 2, 9)[8] + 0.5) * 7 // 2**32
 
 
+@pytest.mark.parametrize("key", ["inputs", "constants"])
+def test_an_entry_that_reads_a_later_one_is_told_the_order(key):
+    model = {"kind": "custom", "parameters": {"w": [2]}, key: {"y": "2*s", "s": "normal()"}, "loss": "sum(w)"}
+    with pytest.raises(ValueError, match="'s' must be listed before"):
+        sgdref.run({"model": model, "steps": 1, "step_size": 1})
+
+
 def test_a_gradient_that_does_not_exist_is_refused_and_not_failed():
     case = {"model": {"kind": "custom", "parameters": {"w": [2]}, "loss": "sum(sqrt(w*w))"}, "step_size": 0.5}
     log = {"w": np.array([[0.0, 1], [0, 0.5]]), "w.grad": np.array([[0.0, 1]])}

@@ -108,6 +108,14 @@ class ModelReader {
   void each_of(const Field& model, const char* key, const Add& add) {
     if (!model.has(key)) return;
     if (!model[key].is_object()) model[key].refuse("must be an object, with an entry for each name");
+    // The order of the entries is that of their draws, so it cannot be mended here.
+    scope_.on_demand.clear();
+    for (const auto& item : model[key].json().items()) {
+      if (std::string_view(key) == "parameters") break;  // which no drawing can read
+      scope_.on_demand[item.key()] = [name = item.key()]() -> Object {
+        refuse("'{:.40}' must be listed before the entries that read it", name);
+      };
+    }
     for (const auto& item : model[key].json().items()) {
       const std::string& name = item.key();
       if (!is_plain_identifier(name))
