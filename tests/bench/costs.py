@@ -49,15 +49,15 @@ def judged(folder, *settings):
 
 
 def limits():
-    small, large = np.random.default_rng(0).random((2, 2000)), np.ones(10**8)
-    division = min(timeit.repeat(lambda: np.divide(*small, out=small[0]), number=1, repeat=1000)) / 2000
+    a, b, quotient, large = np.full(8000, 0.3), np.full(8000, 0.7), np.empty(8000), np.ones(10**8)
+    division = min(timeit.repeat(lambda: np.divide(a, b, out=quotient), number=1, repeat=1000)) / len(a)
     reading = min(timeit.repeat(lambda: large @ large, number=1, repeat=3)) / len(large)
     print(
         f"\nNumPy divides a double in {division * 1e9:.2f} ns, and reads one from memory in {reading * 1e9:.2f} ns."
     )
 
 
-with tempfile.TemporaryDirectory() as scratch, np.errstate(over="ignore"):
+with tempfile.TemporaryDirectory() as scratch:
     work = Path(scratch)
     study = [
         "study",

@@ -45,7 +45,7 @@ def verified(folder, status=0):
     """The seconds and the megabytes."""
     words = ["time", "-f", "%e %M", SGDREF, "verify", folder, folder, "--threads=1"]
     done = subprocess.run(words, check=False, capture_output=True)
-    assert done.returncode == status, done.stdout
+    assert done.returncode == status and b"likely" not in done.stdout, done.stdout
     seconds, kilobytes = done.stderr.split()[-2:]
     return float(seconds), int(kilobytes) * 1024 / 1e6
 
@@ -80,7 +80,8 @@ for steps in (20, 80):
         )
         if steps == 20:
             W2 = np.load(Path(work) / "W2.npy")
-            np.save(Path(work) / "W2.npy", W2 + np.float32(1e-5) * np.sin(1e3 * (W2 - W2[0])))
+            # As large as a step, since small noise on the weights acts as a narrow format does.
+            np.save(Path(work) / "W2.npy", W2 + np.float32(1e-3) * np.sin(1e3 * (W2 - W2[0])))
             failure = np.divide(verified(Path(work), status=1), (ours, memory))
     print(f"| {steps} | {theirs * 1e3:.0f} ms | {ours:.2f} s | {ours / theirs:.0f} | {memory:.0f} MB |")
 print(f"A failure that nothing explains costs {failure[0]:.1f} passes, and {failure[1]:.1f} times the memory.")
