@@ -168,7 +168,7 @@ std::string for_tensors(const Words& tensors) {
 }
 
 bool declares(const Case& c, std::string_view key) {
-  return c.json && c.json->contains("update") && c.json->at("update").contains(key);
+  return c.json && c.json->contains("update") && c.json->at("update").contains(std::string(key));
 }
 
 Words left_out(const Case& c, const Names& keys) {
