@@ -1,8 +1,8 @@
 add_library(sgdref STATIC)
 add_library(sgdref::sgdref ALIAS sgdref)
 # Each layer uses only those before it. Neighbours that are named together share one unit of compilation.
-foreach(unit base scalar+linalg program arithmetic random+special bound language model case+optimiser+run theory io judge
-             diagnosis+verify experiments+report commands)
+foreach(unit base+scalar+linalg+program arithmetic random+special bound language model case+optimiser+run theory io judge
+             diagnosis+verify experiments+report+commands)
   string(REPLACE "+" ";" layers ${unit})
   list(TRANSFORM layers PREPEND sgdref/)
   sgdref_unit(sgdref ${layers})
@@ -11,7 +11,7 @@ endforeach()
 # since the linker may keep their copy of a shared loop. CMake names their files.
 set(light $<$<CONFIG:Release>:-O1$<SEMICOLON>-ftree-vectorize$<SEMICOLON>-fstrict-aliasing>
           $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # which at -O1 errs about Boost's small_vector
-foreach(unit diagnosis experiments commands)
+foreach(unit language io diagnosis experiments)
   set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sgdref.dir/Unity/unity_sgdref_${unit}_cxx.cxx"
                               PROPERTIES COMPILE_OPTIONS "${light}")
 endforeach()
