@@ -212,8 +212,7 @@ double share_of_bound(const Value::Node& node) {
     const auto allowance = static_cast<Allowance>(node.kind);
     return allowance == Allowance::into_shadows ? 1.0 / 3 : allowance == Allowance::other_forms ? 0.25 : 0;
   }
-  const bool is_function = operation >= Operation::function && operation <= Operation::sinc;
-  return is_function || (operation >= Operation::inner && operation <= Operation::column_dots) ? 0.25 : 0;
+  return is_elementary_function(operation) || is_sum_of_products(operation) ? 0.25 : 0;
 }
 
 bool is_mixed(const Precision& precision) {

@@ -8,6 +8,7 @@
 namespace sgdref {
 
 // The part of a program that an edit changes. Edits of different parts compose, and are applied in this order.
+// It is that of a step, so `slot < Slot::clip` says that an edit acts before the gradient is complete.
 enum class Slot {
   radius,
   space,

@@ -48,12 +48,13 @@ BitSearch search_widths(const Study& study, std::string name, const std::functio
 
 void compare_precisions(Study& study, const std::vector<Precision>& precisions, StudyStore& store,
                         const Progress& progress) {
+  const bool with_quad = std::ranges::count(precisions, Precision(binary128)) > 0;
   const auto one = [&](std::size_t run, std::size_t /*thread*/, const Progress& own) {
     std::vector<Precision> missing = precisions;
-    std::erase_if(missing, [&](const Precision& p) { return p != binary128 && store.has(p.name(), run); });
-    const auto is_stored = [&](const Precision& p) { return store.has(p.name(), run); };
-    if (store.has("exact", run) && std::ranges::all_of(missing, is_stored)) return;
-    try_seed(study.grid, run, missing, std::bind_front(&StudyStore::add, &store, run), own);
+    std::erase_if(missing, [&](const Precision& p) { return store.has(p.name(), run); });
+    if (store.has("exact", run) && missing.empty()) return;
+    std::erase(missing, binary128);
+    try_seed(study.grid, run, with_quad, missing, std::bind_front(&StudyStore::add, &store, run), own);
   };
   parallel_for(study.options.runs, study.options.threads, one, progress);
 

@@ -189,21 +189,20 @@ StudyGrid::StudyGrid(Case studied, std::uint64_t runs, double level)
   }
 }
 
-void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& precisions,
+void try_seed(const StudyGrid& grid, std::uint64_t run, bool with_quad, const std::vector<Precision>& precisions,
               const KeepTrial& keep, const Progress& progress) {
   const Training training = seeded(grid.c, run);
-  const bool has_quad = std::ranges::count(precisions, Precision(binary128)) > 0;
-  const double of_exact = has_quad ? 0.7 : 0.2;
+  const double of_exact = with_quad ? 0.7 : 0.2;
   std::optional<Followed> exact;
-  if (!has_quad) exact = exact_in_pairs(grid, training, part_of(progress, 0, of_exact));
+  if (!with_quad) exact = exact_in_pairs(grid, training, part_of(progress, 0, of_exact));
   if (!exact)
-    exact = exact_beside_quad(grid, training, run == 0, keep, part_of(progress, has_quad ? 0 : of_exact, of_exact));
+    exact =
+        exact_beside_quad(grid, training, run == 0, keep, part_of(progress, with_quad ? 0 : of_exact, of_exact));
   keep("exact", exact->trial);
   const auto after = [&](std::size_t done) {
     return std::lerp(of_exact, 1.0, static_cast<double>(done) / static_cast<double>(precisions.size()));
   };
   for (std::size_t k = 0; k < precisions.size(); ++k) {
-    if (precisions[k] == binary128) continue;
     const Followed narrow =
         follow_in(precisions[k], grid, training, Wanted::path, part_of(progress, after(k), after(k + 1)));
     keep(precisions[k].name(), beside(grid, narrow, exact->states));

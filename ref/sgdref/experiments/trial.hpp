@@ -58,8 +58,9 @@ inline Progress part_of(const Progress& whole, double from, double to) {
 // It gets each trial as soon as that is done, with the name of its precision, or "exact".
 using KeepTrial = std::function<void(const std::string& name, const Trial&)>;
 
-// Tries one seed exactly, and in each precision beside the exact path. A chaotic path is tried in quad in any case.
-void try_seed(const StudyGrid& grid, std::uint64_t run, const std::vector<Precision>& precisions,
+// Tries one seed exactly, and in each precision below quad beside the exact path. Quad is a step towards that path,
+// so it is asked for apart, and a chaotic path is tried in it in any case.
+void try_seed(const StudyGrid& grid, std::uint64_t run, bool with_quad, const std::vector<Precision>& precisions,
               const KeepTrial& keep, const Progress& progress);
 
 // Only the overlaps at both ends, the hitting time, and whether it moves.

@@ -203,6 +203,12 @@ class RidgeJudge final : public Judge {
     return sum_of_products<V>(x.x.size(), entry, entry);
   }
 
+  // B_i as a function of x_i and a_i.
+  auto coordinate_bounds() const {
+    return
+        [f = bound_, least = least_bound_](double xi, double ai) { return f(std::abs(xi), std::abs(ai)) + least; };
+  }
+
   // A margin m in either form of the test puts a multiple of y within ‖B‖ + γ‖D‖ + m(‖B‖ + 8u‖z‖) of z, in norm. So
   // y's distance from the line of z, which takes a few sums in double, gives an m that the margin cannot be below.
   double least_margin(const State& x, const State& y, double D_length) const {
@@ -212,9 +218,7 @@ class RidgeJudge final : public Judge {
     const double *xs = x.x.data(), *as = sample_.arrays[0].data(), *ys = y.x.data();
     const auto of_y = [ys](std::size_t i) { return ys[i]; };
     const auto of_z = [z = rough(z_), xs, as](std::size_t i) { return z(xs[i], as[i]); };
-    const auto bound = [f = bound_, least = least_bound_, xs, as](std::size_t i) {
-      return f(std::abs(xs[i]), std::abs(as[i])) + least;
-    };
+    const auto bound = [f = coordinate_bounds(), xs, as](std::size_t i) { return f(xs[i], as[i]); };
     const double yy = sum(of_y, of_y);
     const auto off = [of_z, ys, kappa = sum(of_y, of_z) / yy](std::size_t i) { return kappa * ys[i] - of_z(i); };
     // κ is rounded too, which leaves a part along y. Half of the distance is given up for the errors of taking that
@@ -247,9 +251,7 @@ class RidgeJudge final : public Judge {
     }
 
     SharedErrors& shared = test_.shared;
-    const auto bound = [f = bound_, least = least_bound_](double xi, double ai) {
-      return f(std::abs(xi), std::abs(ai)) + least;
-    };
+    const auto bound = coordinate_bounds();
     for (Matrix<double>* column : {&test_.weight, &shared.p, &shared.q, &shared.r}) column->reshape(N, 1);
     each<double>(N, [bound, D = rough(D_), xs = x.x.data(), as = a.data(), ys = y.x.data(), w = test_.weight.data(),
                      p = shared.p.data(), q = shared.q.data()](std::size_t i) {

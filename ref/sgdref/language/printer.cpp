@@ -42,7 +42,7 @@ Text infix(const Text& a, std::string_view word, const Text& b) {
 const Value& shown(const Value& a) {
   const Operation operation = a.node().operation;
   const bool turns = operation == Operation::reshape && a.rows() == a.node().operands[0].columns();
-  const bool hidden = operation >= Operation::require || operation == Operation::broadcast ||
+  const bool hidden = passes_operand_on(operation) || operation == Operation::broadcast ||
                       operation == Operation::copy || (turns && a.size() == 1);
   return hidden ? shown(a.node().operands[0]) : a;
 }

@@ -92,10 +92,11 @@ class ModelReader {
   explicit ModelReader(const Field& model) {
     model.allow({"kind", "parameters", "inputs", "constants", "loss"});
     const auto limited = within_limits();
-    each_of(model, "constants", [this](const std::string& name, const Field& field) { add_constant(name, field); });
+    each_in_order(model, "constants",
+                  [this](const std::string& name, const Field& field) { add_constant(name, field); });
     each_of(model, "parameters",
             [this](const std::string& name, const Field& field) { add_parameter(name, field); });
-    each_of(model, "inputs", [this](const std::string& name, const Field& field) { add_input(name, field); });
+    each_in_order(model, "inputs", [this](const std::string& name, const Field& field) { add_input(name, field); });
     if (custom.parameters.empty()) model["parameters"].refuse("must name at least one parameter");
     if (model.has("loss")) custom.loss = std::make_shared<const Lines>(model["loss"]);
   }
@@ -108,14 +109,6 @@ class ModelReader {
   void each_of(const Field& model, const char* key, const Add& add) {
     if (!model.has(key)) return;
     if (!model[key].is_object()) model[key].refuse("must be an object, with an entry for each name");
-    // The order of the entries is that of their draws, so it cannot be mended here.
-    scope_.on_demand.clear();
-    for (const auto& item : model[key].json().items()) {
-      if (std::string_view(key) == "parameters") break;  // which no drawing can read
-      scope_.on_demand[item.key()] = [name = item.key()]() -> Object {
-        refuse("'{:.40}' must be listed before the entries that read it", name);
-      };
-    }
     for (const auto& item : model[key].json().items()) {
       const std::string& name = item.key();
       if (!is_plain_identifier(name))
@@ -128,6 +121,20 @@ class ModelReader {
       if (!names_.insert(name).second) model[key].refuse(fmt::format("the name '{}' is used twice", name));
       add(name, model[key][name]);
     }
+  }
+
+  // The same for entries that may read those before them. Their order is that of their draws, so it cannot be
+  // mended here.
+  template <class Add>
+  void each_in_order(const Field& model, const char* key, const Add& add) {
+    if (!model.has(key)) return;
+    for (const auto& item : model[key].json().items()) {
+      scope_.on_demand[item.key()] = [name = item.key()]() -> Object {
+        refuse("'{:.40}' must be listed before the entries that read it", name);
+      };
+    }
+    each_of(model, key, add);
+    scope_.on_demand.clear();
   }
 
   void add_constant(const std::string& name, const Field& field) {

@@ -6,7 +6,7 @@ namespace sgdref {
 namespace {
 
 bool passes_entries_on(Operation operation) {
-  return (operation >= Operation::reshape && operation <= Operation::gather) || operation >= Operation::require;
+  return only_moves_entries(operation) || passes_operand_on(operation);
 }
 
 // A sum is recorded as a product with ones, and a look-up as one with a one-hot matrix. No program takes those in

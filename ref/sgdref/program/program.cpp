@@ -10,8 +10,6 @@
 namespace sgdref {
 namespace {
 
-bool is_entrywise(Operation operation) { return operation >= Operation::negate && operation <= Operation::choose; }
-
 // An instruction before it has slots. Until then an operand's `slot` is the number of the entry that makes it.
 struct Entry {
   Instruction instruction;
@@ -114,8 +112,7 @@ std::vector<std::size_t> merge_factors(std::vector<Entry>& entries, const std::v
     const Value::Node& node = sum.node();
     if (node.zone.measured) continue;  // each of its operations has noise of its own
     const bool is_sum = node.operation == Operation::add || node.operation == Operation::subtract;
-    sum.on_two_numbers =
-        node.size() == 1 && node.operation >= Operation::add && node.operation <= Operation::divide;
+    sum.on_two_numbers = node.size() == 1 && is_basic_arithmetic(node.operation);
     const auto is_whole = [&node](const Operand& A) { return A.rows == node.rows && A.columns == node.columns; };
     if (!is_sum || node.rows == 1 || !std::ranges::all_of(sum.operands, is_whole)) continue;
     for (const std::size_t k : {1, 0}) {

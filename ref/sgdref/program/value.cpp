@@ -77,7 +77,7 @@ void mark_crossings(Value::Node& node) {
 }
 
 void hold_to_limits(const Value::Node& node) {
-  const bool computes = node.operation != Operation::reshape && node.operation < Operation::require;
+  const bool computes = node.operation != Operation::reshape && !passes_operand_on(node.operation);
   if (node.depth > limits::program_depth)
     refuse("the step has a chain of more than {} operations, which is the limit", limits::program_depth);
   if ((recorder.operations_left -= 1) < 0)

@@ -34,6 +34,15 @@ enum class Operation {
 };
 // clang-format on
 
+// The groups of that list. Nothing else depends on its order.
+constexpr bool is_among(Operation o, Operation first, Operation last) { return first <= o && o <= last; }
+constexpr bool is_entrywise(Operation o) { return is_among(o, Operation::negate, Operation::choose); }
+constexpr bool is_basic_arithmetic(Operation o) { return is_among(o, Operation::add, Operation::divide); }
+constexpr bool is_elementary_function(Operation o) { return is_among(o, Operation::function, Operation::sinc); }
+constexpr bool only_moves_entries(Operation o) { return is_among(o, Operation::reshape, Operation::gather); }
+constexpr bool is_sum_of_products(Operation o) { return is_among(o, Operation::inner, Operation::column_dots); }
+constexpr bool passes_operand_on(Operation o) { return is_among(o, Operation::require, Operation::with_gradient); }
+
 // In mixed precision the model and the update differ in their formats. A constant, such as the step size, is held
 // in float at least. Where a zone is measured, the judge bounds its errors by shadows (bound/shadows.hpp).
 struct Zone {

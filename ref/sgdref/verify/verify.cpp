@@ -62,20 +62,21 @@ void explain_a_failure(const Problem& problem, const Log& log, Decision& decisio
 
 // FP8 has many recipes: other scales, other products, other formats for gradients. A log that breaks only the one
 // that sgdref defines is not shown to be wrong, unless an edit makes it follow that one.
-void explain_a_failure_in_fp8(const Problem& problem, const Log& log, Decision& decision, VerifyOptions options,
-                              const Progress& progress) {
-  VerifyOptions loose = options;
+bool another_recipe_may_explain(const Problem& problem, const Log& log, const Decision& decision,
+                                VerifyOptions loose, const Progress& progress) {
+  if (!decision.verdict.precision.narrowing.is_scaled()) return false;
   loose.precision = decision.claim.precision;
   loose.precision->narrowing.any_recipe = true;
-  const bool fails_any = decide(problem, log, loose, progress).verdict.outcome == Verdict::Outcome::fail;
-  if (!fails_any) {
-    options.announce = {};
-    options.diagnose = true;  // since the search then decides the verdict
-  }
+  return decide(problem, log, loose, progress).verdict.outcome != Verdict::Outcome::fail;
+}
+
+void explain_or_withdraw_a_failure(const Problem& problem, const Log& log, Decision& decision,
+                                   VerifyOptions options, const Progress& progress) {
+  options.announce = {};
+  options.diagnose = true;  // since the search decides the verdict
   explain_a_failure(problem, log, decision, options, progress);
   Verdict& verdict = decision.verdict;
-  if (fails_any ||
-      (!verdict.diagnosis.empty() && std::ranges::count(verdict.diagnosis, "lower-precision", &Diagnosis::id) == 0))
+  if (!verdict.diagnosis.empty() && std::ranges::count(verdict.diagnosis, "lower-precision", &Diagnosis::id) == 0)
     return;
   verdict = {
       .evidence = verdict.evidence,
@@ -121,12 +122,13 @@ Verdict verify_among(const Problem& given, const std::vector<Log>& readings, con
   auto [log, decision] = decide_among(problem, readings, options, progress);
   Verdict& verdict = decision.verdict;
   verdict.read = what_was_read(problem.c, log);
-  const bool fails_in_fp8 = verdict.outcome == Verdict::Outcome::fail && verdict.precision.narrowing.is_scaled();
-  if (!explain && !fails_in_fp8) return verdict;
+  const bool fails = verdict.outcome == Verdict::Outcome::fail;
+  const bool in_doubt = fails && another_recipe_may_explain(problem, log, decision, options, progress);
+  if (!explain && !in_doubt) return verdict;
   verdict.pictures.push_back(ratio_picture(decision));
-  if (fails_in_fp8) {
-    explain_a_failure_in_fp8(problem, log, decision, options, progress);
-  } else if (verdict.outcome == Verdict::Outcome::fail) {
+  if (in_doubt) {
+    explain_or_withdraw_a_failure(problem, log, decision, options, progress);
+  } else if (fails) {
     explain_a_failure(problem, log, decision, options, progress);
   } else {
     weigh_a_pass(decision, options);
