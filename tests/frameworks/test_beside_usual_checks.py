@@ -35,7 +35,7 @@ def by_gradcheck(make):
 
 
 def test_the_manuals_table_is_what_is_measured():
-    rows = []
+    alike = {}
     for name, mistake in [(name, "") for name in RIGHT] + [(WRONG[mistake][0], mistake) for mistake in WRONG]:
 
         def make(name=name, mistake=mistake, **more):
@@ -46,5 +46,6 @@ def test_the_manuals_table_is_what_is_measured():
             ("{}" if passed != bool(mistake) else "**{}**").format("pass" if passed else "fail")
             for passed in passes
         ]
-        rows.append(f"| {name} | {mistake or 'none'} | {' | '.join(cells)} |\n")
+        alike.setdefault(("wrong" if mistake else "right", " | ".join(cells)), []).append(mistake or name)
+    rows = [f"| {kind}: {'; '.join(scripts)} | {cells} |\n" for (kind, cells), scripts in alike.items()]
     assert "".join(rows) in (Path(__file__).parents[2] / "docs/watch.md").read_text(), "".join(rows)
