@@ -47,8 +47,11 @@ Matrix<Quad> logged_row(const Claim& claim, Log& log, std::uint64_t row) {
 
 double apart(const Matrix<Quad>& A, const Matrix<Quad>& B) { return norm(approx(A - B)); }
 
-// Whether turning a column round changes nothing else in a run.
-bool signs_are_free(const Model& model) {
+// Whether turning a column round changes nothing else in a run. The loss must be even in the column, and the step
+// may add nothing that keeps its own sign, as Langevin's noise does and a user's rule may.
+bool signs_are_free(const Claim& claim) {
+  if (claim.c.dynamics.kind == Dynamics::Kind::langevin || claim.rule() != nullptr) return false;
+  const Model& model = claim.c.model;
   return model.kind == "online-pca" ||
          (!model.tensors.empty() &&
           std::ranges::all_of(model.tensors, [](const SpikedNoise& Y) { return Y.order % 2 == 0; }));
@@ -144,9 +147,9 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
   const auto centre = centre_path(right);
   const auto perturbed = perturbed_paths(right);
   const bool any_signs = right.c.update.retraction == Retraction::qr_any_sign;
-  if (any_signs && !signs_are_free(right.c.model)) {
+  if (any_signs && !signs_are_free(right)) {
     verdict.reason =
-        "under qr-any-sign this model's path depends on signs that the log does not have; log pairs of "
+        "under qr-any-sign this run's path depends on signs that the log does not have; log pairs of "
         "neighbouring states";
     return verdict;
   }
