@@ -7,7 +7,7 @@ foreach(unit base+scalar+linalg+program arithmetic random+special bound language
   list(TRANSFORM layers PREPEND sgdref/)
   sgdref_unit(sgdref ${layers})
 endforeach()
-# These units spend their time in the others, and optimising them fully would take minutes. They still vectorise,
+# These units hold no loop of a step, and optimising them fully would take minutes. They still vectorise,
 # since the linker may keep their copy of a shared loop. CMake names their files.
 set(light $<$<CONFIG:Release>:-O1$<SEMICOLON>-ftree-vectorize$<SEMICOLON>-fstrict-aliasing>
           $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # which at -O1 errs about Boost's small_vector

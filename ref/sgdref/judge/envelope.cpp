@@ -1,5 +1,7 @@
 #include "sgdref/judge/envelope.hpp"
 
+#include <boost/mp11/algorithm.hpp>
+
 #include "sgdref/base/error.hpp"
 #include "sgdref/base/limits.hpp"
 #include "sgdref/judge/envelope_parts.hpp"
@@ -47,10 +49,18 @@ Matrix<Quad> logged_row(const Claim& claim, Log& log, std::uint64_t row) {
 
 double apart(const Matrix<Quad>& A, const Matrix<Quad>& B) { return norm(approx(A - B)); }
 
-// Whether turning a column round changes nothing else in a run. The loss must be even in the column, and the step
-// may add nothing that keeps its own sign, as Langevin's noise does and a user's rule may.
+// Whether turning a column round changes nothing else in a run. The loss must be even in the column, and each stage
+// must be known to turn with it. Noise, a buffer and a user's own text need not. A Custom stage is a mistake
+// that a diagnosis tries, and that cannot make a log fail.
 bool signs_are_free(const Claim& claim) {
-  if (claim.c.dynamics.kind == Dynamics::Kind::langevin || claim.rule() != nullptr) return false;
+  using namespace stages;
+  using Harmless =
+      boost::mp11::mp_list<Reuse, MeanGradient, LookAhead, Clip, WeightDecay, Project, Scale, Retract, Custom>;
+  const auto is_harmless = []<class Kind>(const Kind& /*stage*/) {
+    return boost::mp11::mp_contains<Harmless, Kind>::value;
+  };
+  if (!std::ranges::all_of(claim.stages, [&](const Stage& stage) { return std::visit(is_harmless, stage); }))
+    return false;
   const Model& model = claim.c.model;
   return model.kind == "online-pca" ||
          (!model.tensors.empty() &&
@@ -144,8 +154,6 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
         "neighbouring states";
     return verdict;
   }
-  const auto centre = centre_path(right);
-  const auto perturbed = perturbed_paths(right);
   const bool any_signs = right.c.update.retraction == Retraction::qr_any_sign;
   if (any_signs && !signs_are_free(right)) {
     verdict.reason =
@@ -159,6 +167,8 @@ Verdict judge_by_envelope(Claim& right, Envelope& kept, const Progress& progress
     verdict.reason = "this optimiser works partly in bfloat16, which the envelope's runs do not; log every state";
     return verdict;
   }
+  const auto centre = centre_path(right);
+  const auto perturbed = perturbed_paths(right);
   const Matrix<Quad> first = as_logged(right, log, centre->state());
   EnvelopeParts parts(right, log, centre->state());
   double spread = 0;
