@@ -215,12 +215,9 @@ TEST(OwnOptimiser, LeavesCheckpointsWithOpenSignsUndecided) {
   register_optimiser("pulled", [](Step& /*step*/, Trained& p) { p.G = p.G + constant(0.5); });
   Json json = case_of(R"({"kind": "online-pca", "snrs": [2, 1]})", 8, 12, 0.01, 1);
   json["update"] = {{"retraction", "qr-any-sign"}, {"gradient", "euclidean"}, {"optimiser", "pulled"}};
+  json["record_every"] = 6;
   const Problem problem = problem_of(json);
-  const Trajectory states = library_run(problem, binary64);
-  Log log = log_of(problem, states);
-  log.values = log_of(problem, {states[0], states[6], states[12]}).values;
-  log.step = {0, 6, 12};
-  const Verdict verdict = verify(problem, log, {});
+  const Verdict verdict = judged(problem, library_run(problem, binary64), binary64);
   EXPECT_EQ(verdict.outcome, Verdict::Outcome::undecided);
   EXPECT_TRUE(verdict.reason.starts_with("under qr-any-sign")) << verdict.reason;
 }
