@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import sgdref
 
+N = 301
 
-def judged(seed, dtype, N, jump=1):
+
+def judged(seed, dtype, jump=1):
     """The verdict on one step from 0, in which the entries with a tie move `jump` times too far."""
     rng = np.random.default_rng(seed)
     B, eta = int(rng.choice([10, 12, 14])), 10 ** rng.uniform(-3, 0)
@@ -26,8 +28,8 @@ def judged(seed, dtype, N, jump=1):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("seed", range(10))
 def test_a_tie_may_fall_either_way_and_no_further(seed, dtype):
-    right = judged(seed, dtype, 301)
+    right = judged(seed, dtype)
     assert right.verdict == "pass"
     # What the jump leaves is the allowance for rounding: at least the 3 spare roundings, and so no narrow escape.
     assert 3 * np.finfo(dtype).epsneg <= 1 - right.worst_ratio < 1e-4
-    assert judged(seed, dtype, 301, jump=1.001).verdict == "fail"
+    assert judged(seed, dtype, jump=1.001).verdict == "fail"
